@@ -1,0 +1,111 @@
+"""What moves between the stages: messages, then points as columns, then verdicts on them."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import polars as pl
+
+FIRING, RESOLVED = 1, 2
+ALERT_NAMES = {FIRING: "firing", RESOLVED: "resolved"}
+MAX_REASONS = 3
+
+
+@dataclass(slots=True)
+class Messages:
+    """Consecutive undecoded messages of one Kafka partition."""
+
+    partition: int
+    offsets: NDArray[np.int64]
+    values: Sequence[bytes | None]
+    keys: Sequence[bytes | None]
+    times: NDArray[np.datetime64]  # The broker's timestamps, in microseconds.
+
+
+class Reject(NamedTuple):
+    """A record that gave no point."""
+
+    offset: int
+    reason: str  # One of a fixed few: it becomes a metric label.
+    detail: str
+    raw: bytes
+    line: int | None = None  # From 1, for text files and pipes.
+
+
+@dataclass(slots=True)
+class Batch:
+    """Points in input order, one row each, and the records rejected among them."""
+
+    offsets: NDArray[np.int64]  # The Kafka offset, or the record's number from 0.
+    times: NDArray[np.datetime64]  # Microseconds, UTC; NaT where there is none.
+    keys: Sequence[str]  # Distinct; a stream without keys has the one key "".
+    key_index: NDArray[np.int32]  # Each row's place in `keys`.
+    features: tuple[str, ...]
+    values: NDArray[np.float64]  # (rows, features); NaN where missing.
+    counters: NDArray[np.bool_] | None = None  # Like `values`: which ones the format marks as cumulative.
+    kept: pl.DataFrame | None = None  # Fields copied to the output.
+    partition: int | None = None
+    rejects: Sequence[Reject] = ()
+
+    def __len__(self) -> int:
+        return len(self.offsets)
+
+    def key(self, row: int) -> str:
+        return self.keys[self.key_index[row]]
+
+
+class Reason(NamedTuple):
+    """One feature's part in an anomaly, in the user's units."""
+
+    feature: str
+    value: float
+    expected: float
+    share: float
+
+
+class Verdicts(NamedTuple):
+    """The detector's results for a batch, row for row."""
+
+    score: NDArray[np.float64]  # Three decimals; NaN during warm-up and for a point with no values.
+    anomaly: NDArray[np.bool_]
+    alert: NDArray[np.int8]  # 0, FIRING or RESOLVED.
+    opened_point: NDArray[np.int64]  # In an incident: the key's count of points when it fired. Else 0.
+    opened_time: NDArray[np.datetime64]  # In an incident: the time of the point that fired.
+    cluster: NDArray[np.int16]  # -1 where there is no score.
+    cell: NDArray[np.int16]  # The map's best matching unit, row by row; -1 where there is no score.
+    # (rows, MAX_REASONS), worst first, set on anomalies only.
+    why_feature: NDArray[np.int32]  # A place in the batch's features; -1 after the last reason.
+    why_value: NDArray[np.float64]
+    why_expected: NDArray[np.float64]
+    why_share: NDArray[np.float64]
+    # Shaped like the batch's values if they were asked for, else with no rows.
+    observed: NDArray[np.float64]  # The values as the model saw them: counters are rates.
+    expected: NDArray[np.float64]
+
+
+class Results(NamedTuple):
+    """A batch with its verdicts: what sinks receive."""
+
+    batch: Batch
+    verdicts: Verdicts
+
+    def why(self, row: int) -> list[Reason]:
+        v = self.verdicts
+        if not v.anomaly[row]:
+            return []
+        columns = (v.why_feature, v.why_value, v.why_expected, v.why_share)
+        reasons = zip(*(column[row].tolist() for column in columns), strict=True)
+        return [Reason(self.batch.features[feature], *rest) for feature, *rest in reasons if feature >= 0]
+
+    def incident_id(self, row: int) -> str:
+        """The same from an incident's firing to its resolving, and on every replay."""
+        opened = self.verdicts.opened_point[row], self.verdicts.opened_time[row].astype(np.int64)
+        identity = f"{opened[0]} {opened[1]} {self.batch.key(row)}"
+        return hashlib.blake2b(identity.encode(), digest_size=8).hexdigest()

@@ -1,0 +1,23 @@
+"""Typed settings: one class per table of the TOML file."""
+
+import msgspec
+
+from streamer.settings.detection import Alerts, Feature, Model
+from streamer.settings.input import Input
+from streamer.settings.kafka import Kafka
+from streamer.settings.operations import Monitoring, Notify
+from streamer.settings.output import Output
+from streamer.settings.section import Section
+from streamer.settings.state import State
+
+
+class Settings(Section):
+    input: Input = Input()
+    model: Model = Model()
+    alerts: Alerts = Alerts()
+    features: dict[str, Feature] = msgspec.field(default_factory=dict)  # By name or shell-style pattern.
+    output: tuple[Output, ...] = (Output(),)
+    state: State = State()
+    kafka: Kafka = Kafka()
+    notify: Notify = Notify()
+    monitoring: Monitoring = Monitoring()

@@ -1,0 +1,40 @@
+"""What is learned, and what counts as trouble."""
+
+from typing import Annotated, Literal
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from msgspec import Meta
+
+from streamer.settings.section import Count, Section
+
+Amount = Annotated[float, Meta(ge=0)]
+
+
+class Model(Section):
+    """Stored models fit only the `clusters`, map size, periods and time zone that they were built with."""
+
+    clusters: Annotated[int, Meta(ge=2, le=256)] = 16
+    map_rows: Annotated[int, Meta(ge=1, le=64)] = 4
+    map_columns: Annotated[int, Meta(ge=1, le=64)] = 4
+    periods_seconds: tuple[Count, ...] = (86_400, 604_800)
+    timezone: str = "UTC"
+    adapt_after_points: Count = 300
+
+    def __post_init__(self) -> None:
+        try:
+            ZoneInfo(self.timezone)
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise ValueError(f"timezone is {self.timezone!r}; use a name such as 'Europe/Rome'") from None
+
+
+class Alerts(Section):
+    threshold: Annotated[float, Meta(gt=0)] = 4.0
+    fire_after_points: Count = 1
+    resolve_after_points: Count = 50
+
+
+class Feature(Section):
+    direction: Literal["both", "up", "down"] = "both"
+    min_change: Amount = 0.0
+    min_change_percent: Amount = 0.0
+    counter: bool = False

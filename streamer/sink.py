@@ -1,0 +1,15 @@
+"""What the pipeline expects of everything that receives results."""
+
+from typing import Protocol
+
+from streamer.batch import Results
+
+
+class Sink(Protocol):
+    def write(self, results: Results) -> None:
+        """Take a batch. Blocking here slows the reading."""
+
+    def flush(self) -> None:
+        """Return once all that was written is delivered. State and offsets are saved only after this."""
+
+    def close(self) -> None: ...
