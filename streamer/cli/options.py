@@ -1,0 +1,73 @@
+"""Flags that commands share, and their way into `Settings`."""
+
+import functools
+import os
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from streamer.settings.load import load
+
+# The setting behind each is in `settings.load.FLAGS`.
+OPTIONS: dict[str, dict[str, Any]] = {
+    "format": {"metavar": "NAME", "help": "The input's format. Default: recognised from the data."},
+    "key": {"metavar": "A,B", "help": "Keep one model per value of these fields."},
+    "time": {"metavar": "FIELD", "help": "The time field. Default: recognised from the data."},
+    "features": {"metavar": "A,B", "help": "Learn only these fields. Default: every numeric field."},
+    "ignore": {"metavar": "A,B", "help": "Do not learn these fields."},
+    "keep": {"metavar": "A,B", "help": "Copy these fields to the output."},
+    "to": {
+        "metavar": "SINK",
+        "help": "- (stdout, the default), a file or kafka://HOST:PORT/TOPIC. May repeat.",
+    },
+    "emit": {
+        "metavar": "scores|anomalies|alerts",
+        "help": "Which records to write. Give it once, or once for each --to. Default: scores.",
+    },
+    "clusters": {"is_flag": True, "help": "Add each point's cluster and map cell to its record."},
+    "dead_letter": {"metavar": "SINK", "help": "A file or Kafka topic for the records that cannot be read."},
+    "threshold": {"metavar": "X", "help": "The score from which a point is an anomaly. Default: 4."},
+    "state": {"metavar": "DIR", "help": "The folder that keeps the models between runs."},
+    "frozen": {"is_flag": True, "help": "Score with the stored models, and learn nothing."},
+    "group": {"metavar": "ID", "help": "The Kafka consumer group."},
+    "workers": {"metavar": "N", "help": "Processes that share a topic's partitions. Default: 1."},
+    "metrics": {
+        "metavar": "[HOST:]PORT",
+        "help": "Serve Prometheus metrics; on loopback unless a host is given.",
+    },
+    "alertmanager": {"metavar": "URL", "help": "Send alerts to this Alertmanager. May repeat."},
+    "webhook": {"metavar": "URL", "help": "Post alerts to this URL. May repeat."},
+}
+INPUT = ("source", "format", "key", "time", "features", "ignore")
+ALL = ("source", *OPTIONS)
+
+Command = Callable[..., Any]
+
+
+def with_settings(*names: str) -> Callable[[Command], Command]:
+    """Give a command `--config` and the named flags, and pass it the outcome as `settings`.
+
+    "source" is the optional SOURCE argument. The command's own options pass through.
+    """
+
+    def decorate(function: Command) -> Command:
+        @functools.wraps(function)
+        def command(config: str | None, **options: Any) -> Any:
+            flags = {name: value for name in names if (value := options.pop(name))}
+            return function(settings=load(config, os.environ, flags), **options)
+
+        decorated: Command = command
+        for name in reversed(names):
+            decorated = _parameter(name)(decorated)
+        about = "A TOML file. Flags override STREAMER_* variables, which override the file."
+        return click.option("--config", metavar="FILE", help=about)(decorated)
+
+    return decorate
+
+
+def _parameter(name: str) -> Callable[[Command], Command]:
+    if name == "source":
+        return click.argument("source", required=False, type=click.Path())
+    option = OPTIONS[name]
+    return click.option(f"--{name.replace('_', '-')}", multiple="is_flag" not in option, **option)

@@ -1,0 +1,1 @@
+"""The batch loops, and the order in which they deliver and save."""
