@@ -60,7 +60,7 @@ def require(present, what):
 
 @pytest.fixture
 def start_streamer():
-    """Start the command with binary pipes, unless told otherwise. Whatever still runs is killed afterwards."""
+    """Start the command with binary pipes, unless told otherwise. What still runs is killed afterwards."""
     started = []
 
     def start(*args, env=None, **options):
