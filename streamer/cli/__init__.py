@@ -7,7 +7,6 @@ from typing import Any
 import click
 
 from streamer.errors import StreamerError
-from streamer.escape import printable
 
 # Summaries live here so that `--help` imports no subcommand.
 COMMANDS = {
@@ -43,6 +42,8 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except StreamerError as error:
+            from streamer.logs import printable
+
             raise click.ClickException(printable(str(error))) from error
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:

@@ -38,6 +38,9 @@ OPTIONS: dict[str, dict[str, Any]] = {
     },
     "alertmanager": {"metavar": "URL", "help": "Send alerts to this Alertmanager. May repeat."},
     "webhook": {"metavar": "URL", "help": "Post alerts to this URL. May repeat."},
+    "slack": {"metavar": "URL", "help": "Post alerts to this Slack-compatible webhook. May repeat."},
+    "no_data_seconds": {"metavar": "N", "help": "Alert when a key has been silent for this long."},
+    "log_format": {"metavar": "text|json", "help": "The form of the lines on stderr. Default: text."},
 }
 INPUT = ("source", "format", "key", "time", "features", "ignore")
 ALL = ("source", *OPTIONS)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from streamer.batch import Batch, Reject, Results
 from streamer.detector.scorer import Scorer
-from streamer.escape import printable
+from streamer.logs import printable
 from streamer.sink import Sink
 from streamer.status import Status
 

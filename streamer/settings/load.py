@@ -33,6 +33,9 @@ FLAGS = {
     "metrics": "monitoring.metrics",
     "alertmanager": "notify.alertmanager",
     "webhook": "notify.webhook",
+    "slack": "notify.slack",
+    "no_data_seconds": "notify.no_data_seconds",
+    "log_format": "monitoring.log_format",
 }
 PREFIX = "STREAMER_"
 # Kubernetes sets such variables for every Service, and one may well be named "streamer".

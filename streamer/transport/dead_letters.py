@@ -4,7 +4,7 @@ import base64
 
 import msgspec
 
-from streamer.batch import Batch
+from streamer.batch import Batch, Results
 
 
 def dead_letters(batch: Batch) -> list[bytes]:
@@ -26,3 +26,7 @@ def dead_letters(batch: Batch) -> list[bytes]:
             msgspec.json.encode({name: value for name, value in letter.items() if value is not None})
         )
     return letters
+
+
+def dead_letter_lines(results: Results) -> bytes:
+    return b"".join(letter + b"\n" for letter in dead_letters(results.batch))

@@ -1,0 +1,94 @@
+"""`streamer run`: joins a source, the detector and the sinks."""
+
+import _thread
+import logging
+import os
+import signal
+import sys
+import threading
+from contextlib import ExitStack, closing
+
+import click
+
+from streamer import logs
+from streamer.cli.options import ALL, with_settings
+from streamer.errors import StreamerError
+from streamer.settings import Settings
+from streamer.status import Status
+from streamer.transport import is_kafka
+
+log = logging.getLogger(__name__)
+
+
+@click.command("run")
+@with_settings(*ALL)
+def command(settings: Settings) -> None:
+    """Score each point of SOURCE, and learn from it.
+
+    SOURCE is - (stdin, the default), a file, or kafka://HOST:PORT/TOPIC.
+
+    \b
+    Examples:
+      vmstat 1 | streamer run
+      streamer run metrics.csv --key host --emit alerts
+      streamer run kafka://localhost:9092/metrics --to kafka://localhost:9092/scores
+    """
+    logs.configure(settings.monitoring)
+    try:
+        _check(settings)
+        if settings.kafka.workers > 1:
+            from streamer.workers import supervise
+
+            supervise(settings, work)
+        else:
+            work(settings)
+    except StreamerError as error:
+        if settings.monitoring.log_format == "text":
+            raise
+        log.error("%s", error)
+        sys.exit(1)
+
+
+def work(settings: Settings) -> None:
+    """The life of one process."""
+    stop = Stop()  # Before the slow imports, so that an early signal is heard.
+
+    from streamer import metrics
+    from streamer.notify import Notifier
+    from streamer.pipeline import local
+    from streamer.pipeline.destinations import check_distinct, open_sinks
+
+    check_distinct(settings)
+    status = Status()
+    with ExitStack() as stack:
+        notifier = stack.enter_context(closing(Notifier(settings, status)))
+        counter = stack.enter_context(closing(metrics.serve(settings, status, notifier)))
+        sinks = [stack.enter_context(closing(sink)) for sink in open_sinks(settings, stop)]
+        local.run(settings, [*sinks, notifier, counter], status, notifier, stop)
+    if stop.signal and status.input_progress is not None and status.input_progress < 1:
+        sys.exit(128 + stop.signal)  # A stream ends this way, but a file was left unfinished.
+
+
+class Stop(threading.Event):
+    """Set by Ctrl-C or SIGTERM. A second Ctrl-C ends the process at once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.signal = 0
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self._hear)
+
+    def _hear(self, number: int, _: object) -> None:
+        if number == self.signal == signal.SIGINT:
+            os._exit(128 + number)
+        self.signal = number
+        _thread.start_new_thread(self.set, ())  # The interrupted code may hold this event's lock.
+
+
+def _check(settings: Settings) -> None:
+    if is_kafka(settings.input.source):
+        return
+    if (workers := settings.kafka.workers) > 1:
+        raise StreamerError(f"kafka.workers is {workers}, but only a Kafka source can be shared; use 1")
+    if settings.state.frozen and not settings.state.dir:
+        raise StreamerError("state.frozen is set, but there are no models to score with; add --state DIR")

@@ -1,0 +1,58 @@
+"""Opens the places that results and dead letters go to, once it is sure that doing so harms nothing."""
+
+import os
+import stat
+import threading
+from collections.abc import Hashable, Iterator
+from functools import partial
+from pathlib import Path
+
+from streamer.errors import StreamerError
+from streamer.formats import encode
+from streamer.settings import Settings
+from streamer.sink import Sink
+from streamer.transport import STANDARD, is_kafka
+from streamer.transport.dead_letters import dead_letter_lines
+from streamer.transport.writer import LineSink
+
+
+def open_sinks(settings: Settings, stop: threading.Event, *, stdout: bool = True) -> Iterator[Sink]:
+    """Topics are left out when the source is one too: that loop writes them inside its transactions."""
+    from_kafka = is_kafka(settings.input.source)
+    resumes = from_kafka or settings.state.dir is not None
+    lines = partial(LineSink, stop=stop, append=resumes, shared=settings.kafka.workers > 1)
+    for output in settings.output:
+        if is_kafka(output.to):
+            if not from_kafka:
+                raise NotImplementedError
+        elif stdout or output.to != STANDARD:
+            yield lines(output.to, partial(encode, output=output))
+    if place := settings.input.dead_letter:
+        if not is_kafka(place):
+            yield lines(place, dead_letter_lines)
+        elif not from_kafka:
+            raise NotImplementedError
+
+
+def check_distinct(settings: Settings) -> None:
+    """Refuse to write over the input, or to write one place twice, under whatever names."""
+    seen = {_identity(settings.input.source, 0): "the input"}
+    places = [("output.to", output.to) for output in settings.output]
+    if settings.input.dead_letter:
+        places.append(("input.dead_letter", settings.input.dead_letter))
+    for name, place in places:
+        identity = _identity(place, 1)
+        if identity in seen:
+            raise StreamerError(f"{name} is {place!r}, which is also {seen[identity]}; name another place")
+        seen[identity] = "an output"
+
+
+def _identity(place: str, standard: int) -> Hashable:
+    if is_kafka(place):
+        return place
+    try:
+        found = os.fstat(standard) if place == STANDARD else Path(place).stat()
+    except OSError:
+        return os.path.realpath(place)
+    # A terminal or a socket is often both stdin and stdout.
+    return (found.st_dev, found.st_ino) if stat.S_ISREG(found.st_mode) else (place, standard)
