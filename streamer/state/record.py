@@ -1,0 +1,43 @@
+"""One key's model as bytes: versioned, checksummed, and the same in every store."""
+
+import struct
+import zlib
+from typing import NamedTuple
+
+import msgspec
+
+from streamer.errors import StreamerError
+
+MAGIC = b"STRM"
+VERSION = 1
+PREFIX = struct.Struct("<4sIH")  # Magic, CRC-32 of all that follows it, version.
+CHECKED_FROM = 8
+
+
+class Record(NamedTuple):
+    shape: dict[str, int | str | tuple[int, ...]]  # The settings that the arrays were built for.
+    features: tuple[str, ...]
+    arrays: tuple[bytes, ...]
+
+
+_decoder = msgspec.msgpack.Decoder(Record)
+
+
+def encode(record: Record) -> bytes:
+    checked = struct.pack("<H", VERSION) + msgspec.msgpack.encode(record)
+    return MAGIC + struct.pack("<I", zlib.crc32(checked)) + checked
+
+
+def decode(data: bytes, key: str) -> Record:
+    view = memoryview(data)
+    magic, checksum, version = PREFIX.unpack_from(view) if len(view) >= PREFIX.size else (b"", 0, 0)
+    if magic != MAGIC or checksum != zlib.crc32(view[CHECKED_FROM:]):
+        raise StreamerError(
+            f"the stored model of key {key!r} is damaged; restore the state from a backup, or start a new one"
+        )
+    if version > VERSION:
+        raise StreamerError(
+            f"the stored model of key {key!r} has format version {version}, "
+            f"newer than this release's {VERSION}; upgrade streamer"
+        )
+    return _decoder.decode(view[PREFIX.size :])
