@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 from contextlib import ExitStack, closing
+from pathlib import Path
 
 import click
 
@@ -14,8 +15,9 @@ from streamer import logs
 from streamer.cli.options import ALL, with_settings
 from streamer.errors import StreamerError
 from streamer.settings import Settings
+from streamer.sink import Sink
 from streamer.status import Status
-from streamer.transport import is_kafka
+from streamer.transport import STANDARD, is_kafka
 
 log = logging.getLogger(__name__)
 
@@ -59,11 +61,13 @@ def work(settings: Settings) -> None:
     from streamer.pipeline.destinations import check_distinct, open_sinks
 
     check_distinct(settings)
-    status = Status()
+    status, live = Status(), _shows_live_view(settings)
     with ExitStack() as stack:
         notifier = stack.enter_context(closing(Notifier(settings, status)))
         counter = stack.enter_context(closing(metrics.serve(settings, status, notifier)))
-        sinks = [stack.enter_context(closing(sink)) for sink in open_sinks(settings, stop)]
+        sinks = [stack.enter_context(closing(sink)) for sink in open_sinks(settings, stop, stdout=not live)]
+        if view := _view(settings, status, live):
+            sinks.append(stack.enter_context(closing(view)))
         local.run(settings, [*sinks, notifier, counter], status, notifier, stop)
     if stop.signal and status.input_progress is not None and status.input_progress < 1:
         sys.exit(128 + stop.signal)  # A stream ends this way, but a file was left unfinished.
@@ -83,6 +87,25 @@ class Stop(threading.Event):
             os._exit(128 + number)
         self.signal = number
         _thread.start_new_thread(self.set, ())  # The interrupted code may hold this event's lock.
+
+
+def _shows_live_view(settings: Settings) -> bool:
+    """In place of JSON on a terminal, unless the points are typed there, or workers would share it."""
+    typed = settings.input.source == STANDARD and os.isatty(0)
+    to_stdout = any(output.to == STANDARD for output in settings.output)
+    return to_stdout and os.isatty(1) and not typed and settings.kafka.workers == 1
+
+
+def _view(settings: Settings, status: Status, live: bool) -> Sink | None:
+    # A bar would garble what the next command in a pipe prints on the same terminal.
+    piped = Path("/dev/stdout").is_fifo() and any(output.to == STANDARD for output in settings.output)
+    source = settings.input.source
+    from_file = Path("/dev/stdin" if source == STANDARD else source).is_file()
+    if not (live or (from_file and os.isatty(2) and not piped)):
+        return None
+    from streamer.terminal import LiveView, ProgressBar
+
+    return LiveView(status) if live else ProgressBar(status)
 
 
 def _check(settings: Settings) -> None:

@@ -27,7 +27,7 @@ def run(
     notifier: Notifier,
     stop: threading.Event | None = None,
 ) -> None:
-    """Score the source until it ends or `stop` is set. The caller closes `sinks`, which include `notifier`."""
+    """Score the source until it ends or `stop` is set. `sinks` include `notifier`, and stay open."""
     stop = stop or threading.Event()
     state = settings.state
     with ExitStack() as stack:

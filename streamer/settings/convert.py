@@ -28,8 +28,7 @@ class Given(NamedTuple):
 def convert(kind: Any, value: Any, name: str, origin: str) -> Any:
     """`value` as a `kind`. `name` is the setting's dotted path, and `origin` is where it was written."""
     shape = _shape(inspect.type_info(kind))
-    text = isinstance(value, Given)
-    if text:
+    if isinstance(value, Given):
         value, origin = _parse(value.value, shape), value.origin
     parts = get_args(kind)
     if isinstance(value, dict) and _is_section(kind):
@@ -42,13 +41,15 @@ def convert(kind: Any, value: Any, name: str, origin: str) -> Any:
 
     listed = isinstance(shape, inspect.VarTupleType) and not isinstance(value, list)
     try:
-        result = msgspec.convert([value] if listed else value, kind, strict=not text)
+        number = isinstance(value, str) and isinstance(shape, inspect.FloatType)
+        result = msgspec.convert([value] if listed else float(value) if number else value, kind, strict=False)
         if not isinstance(result, float) or math.isfinite(result):
             return result
-    except msgspec.ValidationError:
+    except (msgspec.ValidationError, ValueError):
         pass
     shown = "not valid" if SECRET.search(name) else repr(value)
-    raise StreamerError(f"{name} is {shown} (from {origin}); use {_describe(shape)}")
+    remedy = _misplaced(name) or f"use {_describe(shape)}"
+    raise StreamerError(f"{name} is {shown} (from {origin}); {remedy}")
 
 
 def nearest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
@@ -73,13 +74,17 @@ def _section(kind: type[Section], table: dict[str, Any], name: str, origin: str)
 
 def _hint(key: str, prefix: str, fields: dict[str, Any]) -> str:
     key = key.lower().replace("-", "_")
-    for table, names in tables().items():
-        if key in names and key not in fields:
-            return f"put {key} under [{table}]"
+    if key not in fields and (remedy := _misplaced(key)):
+        return remedy
     longer = next((field for field in fields if field.startswith(f"{key}_")), None)  # The unit was left off.
     if match := longer or nearest(key, fields):
         return f"did you mean {prefix}{match}?"
     return f"use one of {', '.join(fields)}"
+
+
+def _misplaced(key: str) -> str | None:
+    homes = [f"[{table}]" for table, names in tables().items() if key in names]
+    return f"put {key} under {' or '.join(homes)}" if homes else None
 
 
 def tables() -> dict[str, tuple[str, ...]]:
@@ -145,6 +150,6 @@ def _describe(shape: inspect.Type) -> str:
         case inspect.VarTupleType():
             return f"a list, each item {_describe(_shape(shape.item_type))}"
         case inspect.StrType():
-            return "text in quotes"
+            return "text that is not empty" if shape.min_length else "text in quotes"
         case _:
             return "a table"

@@ -1,6 +1,8 @@
 """Where results go."""
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from msgspec import Meta
 
 from streamer.settings.section import Section
 
@@ -8,6 +10,6 @@ Emit = Literal["scores", "anomalies", "alerts"]
 
 
 class Output(Section):
-    to: str = "-"
+    to: Annotated[str, Meta(min_length=1)] = "-"
     emit: Emit = "scores"
     clusters: bool = False  # Add each point's cluster and map cell.

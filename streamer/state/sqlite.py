@@ -14,7 +14,9 @@ from streamer.errors import StreamerError
 FILE_NAME = "state.sqlite"
 APPLICATION_ID = int.from_bytes(b"strm")
 VERSION = 1
+PAGE_BYTES = 4096
 SCHEMA = f"""
+    PRAGMA page_size = {PAGE_BYTES};
     PRAGMA application_id = {APPLICATION_ID};
     PRAGMA user_version = {VERSION};
     CREATE TABLE models (key TEXT PRIMARY KEY, record BLOB NOT NULL);
@@ -161,9 +163,11 @@ def _create(folder: Path) -> None:
 def _connect(folder: Path, *, read_only: bool, at_rest: bool) -> Iterator[sqlite3.Connection]:
     """`at_rest` promises that nobody writes, which lets SQLite read without making side files."""
     path = folder.resolve() / FILE_NAME
-    if not path.stat().st_size:  # SQLite would take it for a new database, and delete the log.
-        raise _damaged(folder, f"{FILE_NAME} is empty")
-    immutable = at_rest and not Path(f"{path}-wal").exists()
+    size, has_log = path.stat().st_size, Path(f"{path}-wal").exists()
+    # SQLite takes an empty file for a new one, and pads a short page. Only the log can make that good.
+    if not size or (size % PAGE_BYTES and not has_log):
+        raise _damaged(folder, f"{FILE_NAME} is cut short")
+    immutable = at_rest and not has_log
     uri = f"{path.as_uri()}?mode={'ro' if read_only else 'rw'}&immutable={immutable:d}"
     with closing(sqlite3.connect(uri, uri=True, check_same_thread=False)) as db:
         application, version = (
