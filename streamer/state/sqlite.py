@@ -31,10 +31,10 @@ class SqliteStore:
 
     Shelved records wait in an open transaction that the next `save` commits, so a kill leaves
     exactly the last snapshot. A read-only store shares the folder with other read-only ones,
-    and shelves in a temporary table.
+    and shelves in a temporary table; without `lock`, it reads beside a running process too.
     """
 
-    def __init__(self, folder: str | Path, *, read_only: bool = False) -> None:
+    def __init__(self, folder: str | Path, *, read_only: bool = False, lock: bool = True) -> None:
         self.folder = Path(folder)
         self._shelf = "temp.models" if read_only else "main.models"
         with ExitStack() as stack, _explained(self.folder):
@@ -42,11 +42,13 @@ class SqliteStore:
                 _require(self.folder)
             else:
                 self.folder.mkdir(parents=True, exist_ok=True)
-            handle = stack.enter_context(_locked(self.folder, shared=read_only))
+            if lock:
+                handle = stack.enter_context(_locked(self.folder, shared=read_only))
             if not (self.folder / FILE_NAME).exists():
                 _create(self.folder)
                 os.fsync(handle)
-            self._db = stack.enter_context(_connect(self.folder, read_only=read_only, at_rest=read_only))
+            at_rest = read_only and (lock or not os.access(self.folder, os.W_OK))
+            self._db = stack.enter_context(_connect(self.folder, read_only=read_only, at_rest=at_rest))
             if read_only:
                 self._db.execute("CREATE TEMP TABLE models (key TEXT PRIMARY KEY, record BLOB NOT NULL)")
             self._held = stack.pop_all()
@@ -67,7 +69,10 @@ class SqliteStore:
 
     def chunks(self) -> Iterator[dict[str, bytes]]:
         """All records, a few at a time."""
-        return _chunks(self._db, self.folder)
+        with _explained(self.folder):
+            rows = self._db.execute("SELECT key, CAST(record AS BLOB) FROM main.models")
+            while chunk := rows.fetchmany(CHUNK):
+                yield dict(chunk)
 
     def fetch(self, keys: Sequence[str]) -> Mapping[str, bytes]:
         found: dict[str, bytes] = {}
@@ -108,18 +113,8 @@ class SqliteStore:
 
 def read_records(folder: str | Path) -> Iterator[dict[str, bytes]]:
     """The last snapshot, a few records at a time. A process that holds the folder is not disturbed."""
-    folder = Path(folder)
-    with _explained(folder):
-        _require(folder)
-        with _connect(folder, read_only=True, at_rest=not os.access(folder, os.W_OK)) as db:
-            yield from _chunks(db, folder)
-
-
-def _chunks(db: sqlite3.Connection, folder: Path) -> Iterator[dict[str, bytes]]:
-    with _explained(folder):
-        rows = db.execute("SELECT key, CAST(record AS BLOB) FROM main.models")
-        while chunk := rows.fetchmany(CHUNK):
-            yield dict(chunk)
+    with SqliteStore(folder, read_only=True, lock=False) as store:
+        yield from store.chunks()
 
 
 def _checksum(name: str, value: bytes) -> int:
