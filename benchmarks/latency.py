@@ -28,7 +28,7 @@ def point(number: int, form: str) -> bytes:
 
 
 def round_trips(points: int, form: str) -> list[float]:
-    """Seconds from writing each line to reading its answer. The first, which waits for start-up, is left out."""
+    """Seconds from writing each line to reading its answer. The first waits for start-up, so is left out."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     seconds = []
     with subprocess.Popen([*STREAMER, "run", "--key", "host"], **pipes) as process:

@@ -42,7 +42,7 @@ class LineSink:
             self._handle = os.dup(STDOUT) if place == STANDARD else os.open(place, flags, 0o666)
             mode = os.fstat(self._handle).st_mode
             self._is_file = stat.S_ISREG(mode)
-            if self._is_file and place != STANDARD and not place.startswith("/dev/"):
+            if self._is_file and place != STANDARD and not place.startswith(("/dev/std", "/dev/fd/")):
                 with self._locked():
                     self._adopt(Path(place), append)
         if stat.S_ISFIFO(mode) and place == STANDARD:
@@ -51,7 +51,7 @@ class LineSink:
     def write(self, results: Results) -> None:
         data = memoryview(self._encode(results))
         with self._explained(), self._locked():
-            if self._replace:  # Only now, so that a run that fails to start destroys nothing.
+            if self._replace and (data or len(results.batch)):  # A run that scores nothing destroys nothing.
                 os.ftruncate(self._handle, 0)
                 self._replace = False
             while data:
@@ -75,8 +75,7 @@ class LineSink:
             return
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
             whole = text.rfind(b"\n") + 1
-            torn = not whole and text[:10] in (b'{"offset":', b'{"partitio')
-            if not (torn or OWN_LINE.match(text[: 1 << 16])):
+            if not OWN_LINE.match(text[: 1 << 16]):
                 remedy = "delete it or name another file"
                 raise StreamerError(f"{path} holds something other than streamer's output; {remedy}")
         self._replace = not append

@@ -23,7 +23,7 @@ def sink(path, append=False):
         (OLD, False, NEW + NEW),
         (OLD, True, OLD + NEW + NEW),
         (OLD + OLD[:15], True, OLD + NEW + NEW),
-        (OLD[:15], True, NEW + NEW),
+        (OLD[:-3], True, NEW + NEW),
     ],
 )
 def test_earlier_output_is_replaced_or_continued_after_its_last_whole_line(tmp_path, before, append, after):
@@ -66,7 +66,7 @@ def test_nothing_is_lost_in_a_non_blocking_pipe(monkeypatch):
     os.set_blocking(into, False)
     monkeypatch.setattr("streamer.transport.writer.STDOUT", into)
     monkeypatch.setattr(LineSink, "_watch", lambda _: None)
-    with ThreadPoolExecutor() as pool, open(out, "rb") as reader:
+    with ThreadPoolExecutor() as pool, os.fdopen(out, "rb") as reader:
         received = pool.submit(reader.read)
         with sink("-") as lines:
             os.close(into)
