@@ -1,6 +1,10 @@
 """`streamer generate`: write a seeded test stream."""
 
 import math
+import os
+from contextlib import closing
+from streamer import logs
+from streamer.settings.load import load
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
@@ -89,5 +93,15 @@ def _write(chunks: Iterable[bytes], to: str) -> None:
         raise StreamerError(f"cannot write to {to}: {error.strerror}") from error
 
 
-def _produce(frames: Iterable[Any], to: str, config: str | None) -> None:
-    raise StreamerError("Kafka output is not available yet")
+def _produce(frames: Iterable[Any], url: str, config: str | None) -> None:
+    """One message per point, keyed by its series so that a series stays in one partition."""
+    from streamer import synthetic
+    from streamer.transport.kafka import Topic
+
+    settings = load(config, os.environ, {})
+    logs.configure(settings.monitoring)
+    with closing(Topic(settings.kafka, url)) as topic:
+        for frame in frames:
+            keys = frame["key"].cast(bytes).to_list() if "key" in frame else [b"key-1"] * frame.height
+            topic.send(keys, next(synthetic.encode([frame])).splitlines())
+        topic.flush()

@@ -8,8 +8,9 @@ from rich.table import Table
 from rich.text import Text
 
 from streamer import wording
-from streamer.batch import FIRING, RESOLVED, Reason, Results
+from streamer.batch import FIRING, Reason, Results
 from streamer.escape import printable
+from streamer.history.incidents import find
 
 REMEMBERED = 50  # Of each kind, open and resolved. Bounds the memory, and the work per batch.
 
@@ -31,25 +32,23 @@ class IncidentBoard:
 
     def add(self, results: Results) -> None:
         batch, verdicts = results
-        rows = np.flatnonzero((verdicts.anomaly | (verdicts.alert != 0)) & (verdicts.opened_point > 0))
-        if not len(rows):
+        if not (verdicts.anomaly.any() or verdicts.alert.any()):
             return
-        self.fired += int(np.count_nonzero(verdicts.alert[rows] == FIRING))
-        # Group the rows by incident; lexsort is stable, so each group stays in input order.
-        rows = rows[np.lexsort((verdicts.opened_point[rows], batch.key_index[rows]))]
-        changes = np.diff(batch.key_index[rows]) | np.diff(verdicts.opened_point[rows])
-        edges = np.r_[0, np.flatnonzero(changes) + 1, len(rows)]
-        first, last = rows[edges[:-1]], rows[edges[1:] - 1]
-        ended = verdicts.alert[last] == RESOLVED
-        order = np.argsort(first)
+        columns = (verdicts.score, verdicts.anomaly, verdicts.alert, verdicts.opened_point)
+        found = find(batch.key_index, *columns)
+        self.fired += int(np.count_nonzero(verdicts.alert[found.first] == FIRING))
         # Only the newest incidents can be shown, but those already on the board must be kept up to date.
-        on_board = np.isin(verdicts.opened_point[first], [point for _, point in self.open])
-        wanted = np.zeros(len(first), bool)
-        wanted[order[ended[order]][-REMEMBERED:]] = wanted[order[~ended[order]][-REMEMBERED:]] = True
-        for group in order[(wanted | on_board)[order]].tolist():
-            identity = batch.key(first[group]), int(verdicts.opened_point[first[group]])
-            if wanted[group] or identity in self.open:
-                self._update(identity, results, rows[edges[group] : edges[group + 1]])
+        newest = np.zeros(len(found.first), np.bool_)
+        for kind in (found.resolved, ~found.resolved):
+            newest[np.flatnonzero(kind)[-REMEMBERED:]] = True
+        opened = verdicts.opened_point[found.first]
+        for index in np.flatnonzero(newest | np.isin(opened, [point for _, point in self.open])).tolist():
+            identity = batch.key(found.first[index]), int(opened[index])
+            if newest[index] or identity in self.open:
+                self._update(identity, results, found.first[index], found.peak[index])
+                if found.resolved[index]:
+                    self.open[identity].open = False
+                    self._resolved.append(self.open.pop(identity))
         for identity in list(self.open)[:-REMEMBERED]:
             del self.open[identity]
         del self._resolved[:-REMEMBERED]
@@ -59,18 +58,14 @@ class IncidentBoard:
         yield from reversed(self.open.values())
         yield from reversed(self._resolved)
 
-    def _update(self, identity: tuple[str, int], results: Results, rows: np.ndarray) -> None:
+    def _update(self, identity: tuple[str, int], results: Results, first: int, peak: int) -> None:
         batch, verdicts = results
         if identity not in self.open:
-            started = wording.moment(verdicts.opened_time[rows[0]], batch.offsets[rows[0]])
+            started = wording.moment(verdicts.opened_time[first], batch.offsets[first])
             self.open[identity] = Incident(identity[0], started)
         incident = self.open[identity]
-        worst = rows[np.argmax(np.where(verdicts.anomaly[rows], verdicts.score[rows], 0))]
-        if verdicts.anomaly[worst] and verdicts.score[worst] > incident.peak:
-            incident.peak, incident.reasons = float(verdicts.score[worst]), results.why(worst)
-        if verdicts.alert[rows[-1]] == RESOLVED:
-            incident.open = False
-            self._resolved.append(self.open.pop(identity))
+        if verdicts.anomaly[peak] and verdicts.score[peak] > incident.peak:
+            incident.peak, incident.reasons = float(verdicts.score[peak]), results.why(peak)
 
 
 def table(incidents: Sequence[Incident]) -> Table:

@@ -1,0 +1,63 @@
+"""`streamer report`: draw a file, stored models, or both on one HTML page."""
+
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from streamer import logs, wording
+from streamer.cli.options import INPUT, with_settings
+from streamer.errors import StreamerError
+from streamer.escape import printable
+from streamer.settings import Settings
+from streamer.transport import STANDARD, is_kafka
+
+
+@click.command("report", context_settings={"show_default": True})
+@with_settings(*INPUT, "threshold", "state", "frozen")
+@click.option("-o", "--output", type=click.Path(dir_okay=False), default="report.html", help="The page.")
+@click.option("--max-keys", type=click.IntRange(1), metavar="N", default=30, help="Draw the N worst keys.")
+@click.option("--show", multiple=True, metavar="KEY", help="Draw this key in place of the worst. May repeat.")
+def command(settings: Settings, output: str, max_keys: int, show: tuple[str, ...]) -> None:
+    """Score SOURCE and draw it on one HTML page that works offline.
+
+    SOURCE is a file, or - for stdin. With --state, scoring starts from the stored models and the
+    page draws them; SOURCE is then optional. The state is never changed.
+
+    \b
+    Examples:
+      streamer report metrics.csv --key host -o metrics.html
+      streamer report --state models
+    """
+    logs.configure(settings.monitoring)
+    source, path = settings.input.source, Path(output)
+    named = click.get_current_context().params["source"] or not (source == STANDARD or is_kafka(source))
+    if not (named or settings.state.dir) and sys.stdin.isatty():
+        raise click.UsageError("Name a file to draw, or stored models with --state DIR.")
+    _check_output(path, source)
+
+    from streamer.report import contents, page
+    from streamer.status import Status
+    from streamer.terminal import ProgressBar
+
+    selection = contents.Selection(max_keys, show)
+    if settings.state.dir and not named:
+        page.write(contents.of_state(settings, selection), path, Path(settings.state.dir).resolve().name)
+        click.echo(f"Wrote {printable(output)}: the stored models.")
+        return
+    status = Status()
+    with closing(ProgressBar(status)):
+        recording, portrait = contents.record(settings, status)
+    drawn = contents.of_recording(recording, portrait, settings.alerts.threshold, selection)
+    page.write(drawn, path, "Standard input" if source == STANDARD else Path(source).name)
+    incidents = wording.count(len(recording.incidents.first), "incident")
+    click.echo(f"Wrote {printable(output)}: {incidents} in {wording.count(status.points, 'point')}.")
+
+
+def _check_output(path: Path, source: str) -> None:
+    """Before the work, which may be long."""
+    if not path.parent.is_dir():
+        raise StreamerError(f"cannot write {path}: there is no folder {path.parent}")
+    if path.exists() and Path(source).exists() and path.samefile(source):
+        raise StreamerError(f"-o is {path}, which is the input; name another file")

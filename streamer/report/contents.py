@@ -1,0 +1,175 @@
+"""Decides what the page shows: which keys, which features, and how many points of each."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamer import wording
+from streamer.batch import Results
+from streamer.detector.scorer import Scorer
+from streamer.detector.views import Portrait
+from streamer.errors import StreamerError
+from streamer.escape import printable
+from streamer.history.replay import replay, scorer_from, stored_models
+from streamer.report import model
+from streamer.report.recording import Recording
+from streamer.report.series import Series
+from streamer.settings import Settings
+from streamer.status import Status
+
+MAX_FEATURES = 12  # Drawn for one key.
+PAGE_POINTS = 250_000  # Over all lines, anomalies aside. Trades detail on zooming for the page's size.
+LINE_POINTS = (600, 50_000)  # The least and the most that one line gets of those.
+SAMPLE_POINTS = 600  # Of each kind, normal and anomalous, drawn among the clusters.
+
+
+class Selection(NamedTuple):
+    max_keys: int = 30
+    keys: Sequence[str] = ()  # Drawn in place of the worst.
+
+
+class Contents(NamedTuple):
+    overview: dict[str, Any]
+    keys: list[dict[str, Any]]  # The page parses each only when it is shown.
+
+
+def record(settings: Settings, status: Status) -> tuple[Recording, Callable[[str], tuple[Portrait, str] | None]]:
+    """Score the source. Also returns a way to get a key's model, and words on where that is from."""
+    stored = stored_models(settings)
+    scorer = scorer_from(settings, stored)
+    batches = replay(settings.input, [scorer], status, expected=True)
+    recording = Recording(Results(batch, verdicts) for batch, (verdicts,) in batches)
+    in_memory, viewer = set(scorer.keys()), Scorer(settings)
+
+    def portrait(key: str) -> tuple[Portrait, str] | None:
+        if key in stored:
+            return _stored_portrait(viewer, key, stored[key]), "as stored"
+        return (scorer.portrait(key), "at the end of the input") if key in in_memory else None
+
+    return recording, portrait
+
+
+def of_recording(
+    recording: Recording,
+    portrait: Callable[[str], tuple[Portrait, str] | None],
+    threshold: float,
+    selection: Selection,
+) -> Contents:
+    names = recording.keys
+    peaks = np.full(len(names), np.nan)
+    np.fmax.at(peaks, recording.key, recording.score)
+    anomalies = np.bincount(recording.key[recording.anomaly], minlength=len(names))
+    incidents = np.bincount(recording.key[recording.incidents.first], minlength=len(names))
+    chosen = _choose(names, np.lexsort((-anomalies, -np.nan_to_num(peaks, nan=-1), incidents == 0)), selection)
+    lines = len(chosen) * (min(len(recording.features), MAX_FEATURES) + 1)
+    budget = int(np.clip(PAGE_POINTS // lines, *LINE_POINTS))
+    index = [
+        {
+            "name": printable(names[key]),
+            "points": int(recording.points_by_key[key]),
+            "incidents": int(incidents[key]),
+            "peak": float(peaks[key]),
+        }
+        for key in chosen
+    ]
+    figures = [
+        *_sizes(len(recording.key), len(names), len(recording.features)),
+        ("Anomalous points", f"{anomalies.sum():,}"),
+        ("Incidents", f"{incidents.sum():,}"),
+        ("Open at the end", f"{np.count_nonzero(~recording.incidents.resolved):,}"),
+    ]
+    overview = {
+        "figures": figures,
+        "period": _period(recording.times),
+        "threshold": threshold,
+        "index": index,
+        "indexNote": _index_note("Worst first", len(chosen), len(names)),
+    }
+    return Contents(overview, [_describe(recording, key, portrait(names[key]), budget) for key in chosen])
+
+
+def of_state(settings: Settings, selection: Selection) -> Contents:
+    stored = stored_models(settings)
+    if not stored:
+        raise StreamerError(f"state.dir is {settings.state.dir!r}, which holds no models yet")
+    names, viewer = list(stored), Scorer(settings)
+    points, features = [], set[str]()
+    for name in names:
+        portrait = _stored_portrait(viewer, name, stored[name])
+        points.append(portrait.points)
+        features.update(portrait.features)
+    chosen = _choose(names, np.argsort(-np.array(points), kind="stable"), selection)
+    overview = {
+        "figures": _sizes(sum(points), len(names), len(features)),
+        "period": "Stored models",
+        "index": [{"name": printable(names[key]), "points": points[key]} for key in chosen],
+        "indexNote": _index_note("Busiest first", len(chosen), len(names)),
+    }
+    keys = []
+    for key in chosen:
+        portrait = _stored_portrait(viewer, names[key], stored[names[key]])
+        no_points = np.empty((0, len(portrait.features))), np.empty(0, np.bool_)
+        keys.append({"model": _model(portrait, "as stored", portrait.features[:MAX_FEATURES], *no_points)})
+    return Contents(overview, keys)
+
+
+def _stored_portrait(viewer: Scorer, key: str, stored: bytes) -> Portrait:
+    viewer.load({key: stored})
+    return viewer.portrait(key)
+
+
+def _choose(names: list[str], ranking: np.ndarray, selection: Selection) -> list[int]:
+    if not selection.keys:
+        return ranking[: selection.max_keys].tolist()
+    if unknown := set(selection.keys) - set(names):
+        raise StreamerError(f"--show is {min(unknown)!r}, but there is no such key; they look like {names[0]!r}")
+    return [key for key in ranking.tolist() if names[key] in selection.keys]
+
+
+def _describe(recording: Recording, key: int, found: tuple[Portrait, str] | None, budget: int) -> dict:
+    series = Series(recording, key)
+    features = series.most_blamed(found[0].features if found else recording.features)
+    shown = features[:MAX_FEATURES]
+    described = series.describe(shown, budget)
+    if len(features) > len(shown):
+        described["notes"].append(f"These are the {len(shown)} features most to blame, of {len(features):,}.")
+    if not found:  # It was evicted under the memory cap.
+        return {"series": described}
+    portrait, origin = found
+    anomaly = recording.anomaly[series.rows]
+    sample = np.sort(np.concatenate([_spread(series.rows[kind]) for kind in (anomaly, ~anomaly)]))
+    points = recording.values(sample, portrait.features)[0]
+    shown = shown or list(portrait.features[:MAX_FEATURES])
+    return {"series": described, "model": _model(portrait, origin, shown, points, recording.anomaly[sample])}
+
+
+def _spread(rows: np.ndarray) -> np.ndarray:
+    """At random, since even steps could fall in with a season."""
+    return np.random.default_rng(0).choice(rows, min(len(rows), SAMPLE_POINTS), replace=False)
+
+
+def _model(
+    portrait: Portrait, origin: str, shown: Sequence[str], points: np.ndarray, anomaly: np.ndarray
+) -> dict[str, Any] | None:
+    if not (portrait.features and portrait.masses.any()):
+        return None
+    return {
+        "origin": f"The model {origin}, after {wording.count(portrait.points, 'point')}.",
+        "features": [printable(name) for name in shown],
+        "clusters": model.clusters(portrait, shown, points, anomaly),
+        "map": model.self_organising_map(portrait, shown),
+    }
+
+
+def _sizes(points: int, keys: int, features: int) -> list[tuple[str, str]]:
+    return [("Points", f"{points:,}"), *[("Keys", f"{keys:,}")] * (keys > 1), ("Features", f"{features:,}")]
+
+
+def _period(times: np.ndarray) -> str:
+    known = times[~np.isnat(times)]
+    return f"{wording.moment(known.min(), 0)} to {wording.moment(known.max(), 0)} UTC" if len(known) else ""
+
+
+def _index_note(order: str, drawn: int, keys: int) -> str:
+    return f"{order}." if drawn == keys else f"{order}: {drawn:,} of {keys:,}. See --max-keys and --show."

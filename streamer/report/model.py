@@ -1,0 +1,89 @@
+"""One key's model as pictures: its clusters, and its map."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamer import wording
+from streamer.detector.views import Portrait
+from streamer.escape import printable
+from streamer.report.recording import Floats
+
+
+def clusters(portrait: Portrait, shown: Sequence[str], points: Floats, anomaly: NDArray) -> dict[str, Any]:
+    """The centres in use among some `points`, which are (points, the portrait's features)."""
+    used = np.flatnonzero(portrait.masses > 0)
+    used = used[np.argsort(-portrait.masses[used], kind="stable")]
+    centres, shares = portrait.centres[used], portrait.masses[used] / portrait.masses.sum()
+    present = ~np.isnan(points).all(axis=1)
+    both = np.concatenate([centres, np.where(np.isnan(points), portrait.mean, points)[present]])
+    is_anomaly = anomaly[present]
+    views = []
+    for dimensions in (2, 3) if len(portrait.features) > 2 else (2,):
+        axes, places = project(portrait, both, dimensions)
+        sample = places[len(used) :]
+        views.append(
+            {
+                "axes": axes,
+                "projected": len(portrait.features) > dimensions,
+                "centres": places[: len(used)].T.tolist(),
+                "normal": _rounded(sample[~is_anomaly].T),
+                "anomalous": _rounded(sample[is_anomaly].T),
+            }
+        )
+    columns = [portrait.features.index(name) for name in shown]
+    return {
+        "numbers": used.tolist(),
+        "shares": shares.tolist(),
+        "centres": [[wording.number(value, 5) for value in row] for row in centres[:, columns].tolist()],
+        "views": views,
+    }
+
+
+def project(portrait: Portrait, points: Floats, dimensions: int) -> tuple[list[str], Floats]:
+    """Axis titles and coordinates: the features if they fit, else the prototypes' principal components."""
+    names = [printable(name) for name in portrait.features]
+    if len(names) <= dimensions:
+        return names, points
+    prototypes = np.concatenate([portrait.centres, portrait.map.reshape(-1, len(names))])
+    weights = np.sqrt(np.r_[portrait.masses, portrait.hits.ravel()])
+    _, spreads, directions = np.linalg.svd(
+        weights[:, None] * _standardised(portrait, prototypes), full_matrices=False
+    )
+    shares = spreads**2 / (np.sum(spreads**2) or 1)
+    titles = []
+    for number, direction in enumerate(directions[:dimensions]):
+        leader = np.abs(direction).argmax()
+        direction *= np.sign(direction[leader])
+        titles.append(f"PC{number + 1} ({shares[number]:.0%}), led by {names[leader]}")
+    return titles, _standardised(portrait, points) @ directions[:dimensions].T
+
+
+def self_organising_map(portrait: Portrait, shown: Sequence[str]) -> dict[str, Any]:
+    return {
+        "distances": _rounded(u_matrix(_standardised(portrait, portrait.map))),
+        "hits": np.rint(portrait.hits).astype(np.int64).tolist(),
+        "planes": [_rounded(portrait.map[..., portrait.features.index(name)]) for name in shown],
+    }
+
+
+def u_matrix(units: Floats) -> Floats:
+    """Each unit's mean distance to those beside it, as a root mean square over the features."""
+    padded = np.pad(units, ((1, 1), (1, 1), (0, 0)), constant_values=np.nan)
+    beside = (padded[:-2, 1:-1], padded[2:, 1:-1], padded[1:-1, :-2], padded[1:-1, 2:])
+    distances = np.array([np.sqrt(np.mean((other - units) ** 2, axis=-1)) for other in beside])
+    return np.nansum(distances, axis=0) / np.maximum(np.sum(~np.isnan(distances), axis=0), 1)
+
+
+def _standardised(portrait: Portrait, values: Floats) -> Floats:
+    scaled = (values - portrait.mean) / np.where(portrait.scale > 0, portrait.scale, np.inf)
+    return np.clip(np.nan_to_num(scaled), -1e12, 1e12)
+
+
+def _rounded(values: Floats) -> list[Any]:
+    """Short in JSON, yet finer than a screen shows."""
+    extents = np.ptp(values, axis=-1) if values.size else np.zeros(1)
+    finest = np.min(extents, where=extents > 1e-200, initial=1.0)
+    return np.round(values, 5 - int(np.log10(finest))).tolist()

@@ -1,0 +1,146 @@
+"""One key's points, thinned for drawing, and its incidents."""
+
+import base64
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamer import wording
+from streamer.escape import printable
+from streamer.history.incidents import Incidents, Rows
+from streamer.report.recording import Floats, Recording
+
+MAX_LISTED = 500  # Incidents in one key's table. All of them are marked on the plots.
+CONTEXT_POINTS = 60  # Kept unthinned on each side of the worst incidents' peaks.
+
+
+class Series:
+    """`x` is in milliseconds since the epoch, or is the offset where the points have no times."""
+
+    def __init__(self, recording: Recording, key: int) -> None:
+        self._recording = recording
+        self.rows = recording.rows_of(key)
+        self.incidents = recording.incidents.take(recording.key[recording.incidents.first] == key)
+        self._worst_first = np.argsort(-recording.score[self.incidents.peak], kind="stable")
+        times = recording.times[self.rows]
+        known = ~np.isnat(times)
+        self.timed = bool(known.any() and times[known].min() < times[known].max())
+        if self.timed:  # A point with no time stands with the one before it.
+            before = np.maximum.accumulate(np.where(known, np.arange(len(times)), known.argmax()))
+            self.x = times[before].astype(np.int64) / 1000
+        else:
+            self.x = recording.offsets[self.rows].astype(np.float64)
+        self._order = np.argsort(self.x, kind="stable")
+
+    def most_blamed(self, features: Sequence[str]) -> list[str]:
+        """`features` by their share in the incidents' peaks, then in other anomalies, then input order."""
+        recording = self._recording
+        anomalies = self.rows[recording.anomaly[self.rows]]
+        blame = recording.blame(anomalies)
+        weight = recording.score[anomalies] * np.where(np.isin(anomalies, self.incidents.peak), 1000, 1)
+        given = blame.feature >= 0
+        shares = (blame.share * weight[:, None])[given]
+        totals = np.bincount(blame.feature[given], shares, len(recording.features))
+        ranked, wanted = np.argsort(-totals, kind="stable").tolist(), set(features)
+        return [recording.features[number] for number in ranked if recording.features[number] in wanted]
+
+    def describe(self, features: Sequence[str], budget: int) -> dict[str, Any]:
+        """What the page needs. Each line gets about `budget` points, and its anomalies besides."""
+        recording, order, incidents = self._recording, self._order, self.incidents
+        rows, x = self.rows[order], self.x[order]
+        anomaly, score = recording.anomaly[rows], recording.score[rows]
+        culprit = np.full(len(rows), -1)
+        culprit[anomaly] = recording.blame(rows[anomaly]).feature[:, 0]
+        context = self._context(budget // 2)
+        kept = thin(score, anomaly | context, budget)
+        score_line = _line(x[kept], score[kept], anomaly[kept])
+        observed, expected = recording.values(self.rows, features)
+        lines = []
+        for column, name in enumerate(features):
+            y, marked = observed[order, column], culprit == recording.features.index(name)
+            kept = thin(y, marked | context, budget)
+            usual = _pack(expected[order[kept], column])
+            lines.append(_line(x[kept], y[kept], marked[kept]) | {"name": printable(name), "expected": usual})
+        ends = np.sort([self._x_of(incidents.first), self._x_of(incidents.last_anomaly)], axis=0)
+        ends = ends[:, np.argsort(ends[0])]
+        return {
+            "timed": self.timed,
+            "range": [float(x[0]), float(x[-1])],
+            "step": float(x[-1] - x[0]) / len(x) or 1,
+            "score": score_line,
+            "features": lines,
+            "spans": {"from": _pack(ends[0]), "to": _pack(ends[1])},
+            "incidents": self._table(incidents.take(self._worst_first[:MAX_LISTED])),
+            "notes": self._notes(len(rows) > budget, bool(np.isnan(score).all())),
+        }
+
+    def _x_of(self, rows: Rows) -> Floats:
+        return self.x[np.searchsorted(self.rows, rows)]
+
+    def _context(self, budget: int) -> NDArray[np.bool_]:
+        """Which points, in drawing order, lie close to the worst incidents."""
+        peaks = self.incidents.peak[self._worst_first[: budget // (2 * CONTEXT_POINTS)]]
+        places = np.searchsorted(self.x[self._order], self._x_of(peaks))
+        near = np.zeros(len(self.x), np.bool_)
+        near[np.clip(places[:, None] + np.arange(-CONTEXT_POINTS, CONTEXT_POINTS), 0, len(near) - 1)] = True
+        return near
+
+    def _table(self, incidents: Incidents) -> list[dict[str, Any]]:
+        recording, table = self._recording, []
+        for first, peak, last_anomaly, _, anomalies, resolved in zip(*incidents, strict=True):
+            places = np.searchsorted(self.rows, [first, last_anomaly])
+            begin, end = sorted(self.x[places].tolist())
+            lasted = wording.count(int(places[1] - places[0]) + 1, "point")
+            why = [
+                [printable(reason.feature), *wording.contrast(reason), f"{reason.share:.0%}"]
+                for reason in recording.why(peak)
+            ]
+            table.append(
+                {
+                    "from": begin,
+                    "to": end,
+                    "started": wording.moment(recording.times[first], recording.offsets[first]),
+                    "lasted": wording.span((end - begin) / 1000) if self.timed and end > begin else lasted,
+                    "anomalies": int(anomalies),
+                    "peak": float(recording.score[peak]),
+                    "open": not resolved,
+                    "why": why,
+                }
+            )
+        return table
+
+    def _notes(self, thinned: bool, unscored: bool) -> list[str]:
+        notes = []
+        if unscored:
+            notes.append("No point has a score: a model needs about 100 points with values to warm up.")
+        if thinned:
+            notes.append("Lines are thinned to their highs and lows. Every anomaly is kept.")
+        if late := int(np.count_nonzero(np.diff(self.x) < 0)):
+            amount = wording.count(late, "place")
+            notes.append(f"Time runs backwards in {amount}. Points are scored as they came, and drawn by time.")
+        return notes
+
+
+def thin(y: Floats, keep: NDArray[np.bool_], budget: int) -> Rows:
+    """The places of about `budget` values that outline `y`, plus all of `keep`. NaN is left out."""
+    present = np.flatnonzero(~np.isnan(y))
+    if len(present) <= budget:
+        return present
+    stride = -(-2 * len(present) // budget)
+    padded = np.pad(present, (0, -len(present) % stride), mode="edge").reshape(-1, stride)
+    runs, each = y[padded], np.arange(len(padded))
+    chosen = keep & ~np.isnan(y)
+    for places in (padded[each, runs.argmin(axis=1)], padded[each, runs.argmax(axis=1)], present[[0, -1]]):
+        chosen[places] = True
+    return np.flatnonzero(chosen)
+
+
+def _line(x: Floats, y: Floats, marked: NDArray[np.bool_]) -> dict[str, Any]:
+    return {"x": _pack(x), "y": _pack(y), "marked": _pack(marked, "u1")}
+
+
+def _pack(values: NDArray, dtype: str = "f8") -> dict[str, str]:
+    """A browser reads base64 into a typed array far faster than it parses numbers."""
+    return {dtype: base64.b64encode(values.astype("<" + dtype).tobytes()).decode()}
