@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamer.batch import Reason
-from streamer.escape import printable
+from streamer.logs import printable
 
 
 def number(value: float, digits: int = 3) -> str:

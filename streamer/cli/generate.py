@@ -2,16 +2,16 @@
 
 import math
 import os
-from contextlib import closing
-from streamer import logs
-from streamer.settings.load import load
 from collections.abc import Iterable
+from contextlib import closing
 from datetime import UTC, datetime
 from typing import Any
 
 import click
 
+from streamer import logs
 from streamer.errors import StreamerError
+from streamer.settings.load import load
 from streamer.transport import STANDARD, is_kafka
 
 MAX_FEATURES = 10_000

@@ -9,7 +9,7 @@ import click
 from streamer import logs, wording
 from streamer.cli.options import INPUT, with_settings
 from streamer.errors import StreamerError
-from streamer.escape import printable
+from streamer.logs import printable
 from streamer.settings import Settings
 from streamer.transport import STANDARD, is_kafka
 

@@ -52,7 +52,9 @@ def replay(
 ) -> Iterator[tuple[Batch, list[Verdicts]]]:
     """Each batch that has points, decoded once, with every scorer's verdicts on it."""
     if is_kafka(source.source):
-        raise StreamerError("the source is a Kafka topic, which has no end; save part of it and name the file")
+        raise StreamerError(
+            "the source is a Kafka topic, which has no end; save part of it and name the file"
+        )
     dispatcher = Dispatcher([], status)
     batches = formats.read(source)
     with ThreadPoolExecutor() as pool:

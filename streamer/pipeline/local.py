@@ -51,10 +51,10 @@ def run(
         checkpoint.save(finished=not (stopped or source.error))
     if source.error:
         raise source.error
-    _conclude(status, stopped)
+    conclude(status, stopped)
 
 
-def _conclude(status: Status, stopped: bool) -> None:
+def conclude(status: Status, stopped: bool) -> None:
     rejected = ", ".join(f"{count} {reason}" for reason, count in status.rejected.most_common())
     if not status.points and not stopped:
         cause = f"every record was rejected ({rejected})" if rejected else "it is empty"

@@ -10,8 +10,8 @@ from streamer.batch import Results
 from streamer.detector.scorer import Scorer
 from streamer.detector.views import Portrait
 from streamer.errors import StreamerError
-from streamer.escape import printable
 from streamer.history.replay import replay, scorer_from, stored_models
+from streamer.logs import printable
 from streamer.report import model
 from streamer.report.recording import Recording
 from streamer.report.series import Series
@@ -34,7 +34,9 @@ class Contents(NamedTuple):
     keys: list[dict[str, Any]]  # The page parses each only when it is shown.
 
 
-def record(settings: Settings, status: Status) -> tuple[Recording, Callable[[str], tuple[Portrait, str] | None]]:
+def record(
+    settings: Settings, status: Status
+) -> tuple[Recording, Callable[[str], tuple[Portrait, str] | None]]:
     """Score the source. Also returns a way to get a key's model, and words on where that is from."""
     stored = stored_models(settings)
     scorer = scorer_from(settings, stored)
@@ -61,7 +63,9 @@ def of_recording(
     np.fmax.at(peaks, recording.key, recording.score)
     anomalies = np.bincount(recording.key[recording.anomaly], minlength=len(names))
     incidents = np.bincount(recording.key[recording.incidents.first], minlength=len(names))
-    chosen = _choose(names, np.lexsort((-anomalies, -np.nan_to_num(peaks, nan=-1), incidents == 0)), selection)
+    chosen = _choose(
+        names, np.lexsort((-anomalies, -np.nan_to_num(peaks, nan=-1), incidents == 0)), selection
+    )
     lines = len(chosen) * (min(len(recording.features), MAX_FEATURES) + 1)
     budget = int(np.clip(PAGE_POINTS // lines, *LINE_POINTS))
     index = [
@@ -123,7 +127,9 @@ def _choose(names: list[str], ranking: np.ndarray, selection: Selection) -> list
     if not selection.keys:
         return ranking[: selection.max_keys].tolist()
     if unknown := set(selection.keys) - set(names):
-        raise StreamerError(f"--show is {min(unknown)!r}, but there is no such key; they look like {names[0]!r}")
+        raise StreamerError(
+            f"--show is {min(unknown)!r}, but there is no such key; they look like {names[0]!r}"
+        )
     return [key for key in ranking.tolist() if names[key] in selection.keys]
 
 

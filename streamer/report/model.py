@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from streamer import wording
 from streamer.detector.views import Portrait
-from streamer.escape import printable
+from streamer.logs import printable
 from streamer.report.recording import Floats
 
 

@@ -10,7 +10,7 @@ import msgspec
 from plotly.offline import get_plotlyjs
 
 from streamer.errors import StreamerError
-from streamer.escape import printable
+from streamer.logs import printable
 from streamer.report.contents import Contents
 
 SCRIPTS = ("plots.js", "series.js", "model.js", "page.js")

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamer import wording
-from streamer.escape import printable
 from streamer.history.incidents import Incidents, Rows
+from streamer.logs import printable
 from streamer.report.recording import Floats, Recording
 
 MAX_LISTED = 500  # Incidents in one key's table. All of them are marked on the plots.
@@ -119,7 +119,9 @@ class Series:
             notes.append("Lines are thinned to their highs and lows. Every anomaly is kept.")
         if late := int(np.count_nonzero(np.diff(self.x) < 0)):
             amount = wording.count(late, "place")
-            notes.append(f"Time runs backwards in {amount}. Points are scored as they came, and drawn by time.")
+            notes.append(
+                f"Time runs backwards in {amount}. Points are scored as they came, and drawn by time."
+            )
         return notes
 
 

@@ -9,8 +9,8 @@ from rich.text import Text
 
 from streamer import wording
 from streamer.batch import FIRING, Reason, Results
-from streamer.escape import printable
 from streamer.history.incidents import find
+from streamer.logs import printable
 
 REMEMBERED = 50  # Of each kind, open and resolved. Bounds the memory, and the work per batch.
 

@@ -1,0 +1,1 @@
+"""Measures detection against a user's own labels."""
