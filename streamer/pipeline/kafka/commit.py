@@ -1,0 +1,96 @@
+"""The commit: results, then state, then offsets, as one where the broker allows."""
+
+import time
+from collections.abc import Sequence
+
+from streamer.notify import Notifier
+from streamer.pipeline.dispatch import Dispatcher
+from streamer.pipeline.kafka.deployment import Deployment
+from streamer.pipeline.kafka.holdings import Holdings
+from streamer.pipeline.kafka.partition import Partition
+from streamer.transport.kafka.client import Committed
+
+MODEL_BYTES = 4 << 20  # In one commit, so that a large snapshot neither times out nor holds up alerts.
+
+
+class Committer:
+    def __init__(
+        self, deployment: Deployment, holdings: Holdings, dispatcher: Dispatcher, notifier: Notifier
+    ) -> None:
+        self.time = 0.0  # When the last commit began.
+        self._deployment, self._holdings = deployment, holdings
+        self._dispatcher, self._notifier = dispatcher, notifier
+        self._backlog = 0  # Bytes of models left waiting by the last turn.
+
+    def commit(self) -> None:
+        """Commit a turn's work, and whatever models it evicted; and make headway with snapshots."""
+        partitions = list(self._holdings.partitions.values())
+        before = self._waiting_bytes()
+        self._snapshot_when_due(partitions)
+        allowed = self._backlog + self._waiting_bytes() - before
+        self._commit()
+        while self._waiting_bytes() > max(0, allowed - MODEL_BYTES):
+            self._commit()
+        self._backlog = self._waiting_bytes()
+
+    def settle(self, partitions: Sequence[Partition]) -> None:
+        """Save all these partitions' models now, so that nothing is left to replay."""
+        for partition in partitions:
+            partition.snapshot()
+            while partition.saving:
+                self._commit()
+        self._backlog = self._waiting_bytes()
+
+    def _snapshot_when_due(self, partitions: list[Partition]) -> None:
+        """Few at a time, since a snapshot is a second copy of the models until it is written."""
+        due = time.time() - self._deployment.settings.state.snapshot_seconds
+        for partition in sorted(partitions, key=lambda partition: partition.snapshot_time):
+            if partition.saving or partition.replaying:
+                continue
+            if partition.cursor == partition.point.replay:
+                partition.snapshot_time = time.time()
+            elif partition.snapshot_time <= due and self._waiting_bytes() < MODEL_BYTES:
+                partition.snapshot()
+
+    def _waiting_bytes(self) -> int:
+        return sum(partition.store.waiting_bytes for partition in self._holdings.partitions.values())
+
+    def _commit(self) -> None:
+        deployment, member, writer = self._deployment, self._holdings.member, self._deployment.writer
+        patience = deployment.settings.kafka.timeout_seconds
+        alerts = {
+            partition: self._notifier.dump(number) for number, partition in self._holdings.partitions.items()
+        }
+        changed = [partition for partition, blob in alerts.items() if partition.changed(blob)]
+        if not changed:
+            return
+        self.time = time.monotonic()
+        offsets = {
+            # A jump that is still to be taken stays as the operator left it.
+            each.number: Committed(each.point.input, self._holdings.note)
+            if each.jump is None
+            else Committed(each.jump, "")
+            for each in changed
+        }
+
+        # 1. Results come first: a crash may repeat them outside a transaction, but never loses them.
+        self._dispatcher.flush()
+        if deployment.transactional:
+            writer.begin()
+        deployment.outbox.empty_into(writer)
+
+        # 2. With no transaction, the group's refusal is all that keeps a former owner from writing state.
+        if not deployment.transactional:
+            writer.flush(patience)
+            member.commit(offsets)
+
+        # 3. State reaches the log before the offsets are sent. So either the group refuses them, or
+        #    the next owner finds this transaction in the log and waits for its outcome.
+        spare = MODEL_BYTES - self._waiting_bytes()
+        for partition in changed:
+            partition.write(writer, alerts[partition], spare + self._waiting_bytes())
+        writer.flush(patience)
+
+        # 4. The offsets fence the transaction.
+        if deployment.transactional:
+            writer.commit(offsets, member)

@@ -1,0 +1,69 @@
+"""Runs one session after another. Whatever goes wrong, the cure is to start again from the last commit."""
+
+import logging
+import threading
+import time
+import uuid
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+
+from streamer.detector.scorer import Scorer
+from streamer.notify import Notifier
+from streamer.pipeline.kafka.deployment import deploy
+from streamer.pipeline.kafka.session import Session
+from streamer.settings import Settings
+from streamer.sink import Sink
+from streamer.state.sqlite import SqliteStore
+from streamer.state.topic import Fetch
+from streamer.status import Status
+from streamer.transport.kafka.client import Interrupted, TooLarge
+from streamer.transport.kafka.topics import USUAL_MESSAGE_BYTES
+
+log = logging.getLogger(__name__)
+
+MAX_PAUSE_SECONDS = 10.0
+SETTLED_SECONDS = 60.0  # A session that lasts this long resets the pause.
+MIN_ASSUMED_BYTES = 1 << 10
+
+
+def run(
+    settings: Settings, sinks: Sequence[Sink], status: Status, notifier: Notifier, stop: threading.Event
+) -> None:
+    """Score the topic until `stop` is set. The caller closes `sinks`, which include `notifier`."""
+    process = uuid.uuid4().hex[:16]
+    assumed, pause, connected = USUAL_MESSAGE_BYTES, 0.0, False
+    with ExitStack() as lasting:
+        seeds = _warm_up(settings, lasting)
+        while not stop.wait(pause):
+            began = status.heartbeat = time.monotonic()
+            try:
+                with ExitStack() as stack:
+                    deployment = deploy(settings, process, assumed, stack)
+                    session = stack.enter_context(
+                        closing(Session(deployment, sinks, status, notifier, seeds))
+                    )
+                    connected = True
+                    while not stop.is_set():
+                        session.turn()
+                    session.finish()
+            except Interrupted as error:
+                if not connected or stop.is_set():
+                    raise
+                if isinstance(error, TooLarge):
+                    assumed = max(assumed // 2, MIN_ASSUMED_BYTES)
+                pause = (
+                    0.1
+                    if time.monotonic() - began > SETTLED_SECONDS
+                    else min(2 * pause + 0.1, MAX_PAUSE_SECONDS)
+                )
+                log.warning("%s; starting again from the last commit", error)
+
+
+def _warm_up(settings: Settings, stack: ExitStack) -> Fetch | None:
+    """Compile, and check the starting models, while no group is waiting on this process."""
+    scorer = Scorer(settings)
+    if not settings.state.dir:
+        return None
+    seeds = stack.enter_context(SqliteStore(settings.state.dir, read_only=True, lock=False))
+    scorer.load(next(seeds.chunks(), {}))
+    return seeds.fetch

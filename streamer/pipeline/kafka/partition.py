@@ -1,0 +1,146 @@
+"""One partition's models, and the bookkeeping that lets another process rebuild them exactly."""
+
+import logging
+import time
+from collections.abc import Iterator, Sequence
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from streamer.batch import Batch, Messages, Results
+from streamer.detector.scorer import Scorer
+from streamer.errors import StreamerError
+from streamer.pipeline.kafka import blocks
+from streamer.pipeline.kafka.checkpoint import Checkpoint, Seen, next_epoch
+from streamer.pipeline.kafka.deployment import Deployment
+from streamer.state.topic import TopicStore
+from streamer.state.topic_format import Stamp
+from streamer.transport.kafka.client import Log, Writer
+
+log = logging.getLogger(__name__)
+
+CHECKPOINT, ALERTS = b"checkpoint", b"alerts"
+
+
+class Partition:
+    """Models are saved now and then, offsets at every commit. Scoring the gap again, silently, closes it."""
+
+    def __init__(
+        self, deployment: Deployment, store: TopicStore, point: Checkpoint, jump: int | None, max_bytes: int
+    ) -> None:
+        self.number = store.log.partition
+        self.input = Log(deployment.input.name, self.number)
+        self.route = Log(deployment.route.name, self.number) if self.number < deployment.homes else None
+        self.store, self.point, self.jump = store, point, jump
+        self.cursor = point.replay  # The models in memory reflect all before this offset.
+        self.snapshot_time = time.time()  # When the stored models were last level with those in memory.
+        self.scorer = Scorer(deployment.settings, store)
+        self.scorer.max_bytes = max_bytes
+        self._frozen = deployment.settings.state.frozen
+        self._input_id = deployment.input.info.id
+        self._seen = dict(point.seen)
+        self._snapshot: tuple[int, Seen, float] | None = None  # The one being written.
+        self._owed = 0  # Its records that are still to write.
+        try:
+            for records in store.restored():
+                self.scorer.load(records)
+        except StreamerError as error:
+            raise StreamerError(f"topic {store.log.topic}: {error} (a new --group starts afresh)") from None
+        newest = store.newest()
+        self._ahead = newest.offset if newest.epoch == point.epoch else 0
+
+    @property
+    def routed(self) -> bool:
+        return self.point.route is not None
+
+    @property
+    def replaying(self) -> bool:
+        return self.cursor < self.point.delivered
+
+    @property
+    def saving(self) -> bool:
+        return self._snapshot is not None
+
+    def score(self, batches: Sequence[Batch], end: int) -> Iterator[Results]:
+        """Score input that ends before offset `end`, and lies wholly inside the replay or wholly after it."""
+        return self._score(batches, [batch.offsets for batch in batches], end)
+
+    def score_routed(self, messages: Messages) -> Iterator[Results]:
+        for offset, block in zip(messages.offsets.tolist(), messages.values, strict=True):
+            self.reach(offset)
+            try:
+                batches = blocks.unpack(block or b"", self.number, self._seen)
+            except ValueError:
+                log.warning("skipped offset %d of %s: streamer did not write it", offset, self.route)
+                batches = []
+            yield from self._score(batches, [np.full(len(batch), offset) for batch in batches], offset + 1)
+
+    def reach(self, offset: int) -> None:
+        """Note that nothing before `offset` is left to score."""
+        self.cursor = max(self.cursor, offset)
+        self.point.deliver(self.cursor)
+
+    def snapshot(self) -> None:
+        """Queue every changed model. The commits that follow write them, a few at a time."""
+        if not self._frozen:
+            self.store.shelve(self.scorer.snapshot())
+        self._owed = self.store.stamp(Stamp(self.point.epoch, self.cursor))
+        self._snapshot = self.cursor, dict(self._seen), time.time()
+
+    def reroute(self, start: int) -> None:
+        """From now on, forward the input and score the route from `start`. The models must be saved."""
+        self.point.route = start
+        self._new_epoch()
+
+    def take_jump(self) -> None:
+        """Go on from another place in the input. The models must be saved."""
+        assert self.jump is not None
+        self.point.input, self.point.input_id, self.jump = self.jump, self._input_id, None
+        self._new_epoch()
+
+    def changed(self, alerts: bytes) -> bool:
+        notes = self.store.notes
+        moved = msgspec.json.encode(self.point) != notes.get(CHECKPOINT)
+        return moved or self.saving or self.store.waiting_bytes > 0 or alerts != notes.get(ALERTS, b"")
+
+    def write(self, writer: Writer, alerts: bytes, model_bytes: int) -> None:
+        """In this order, a write that is cut short leaves a state that restores."""
+        stamp = Stamp(self.point.epoch, self.cursor)
+        self.store.write_note(writer, ALERTS, alerts, stamp)
+        if self._frozen:
+            self.snapshot()
+        if model_bytes > 0:
+            self._owed -= self.store.write_models(writer, model_bytes)
+        if self._snapshot and self._owed <= 0:
+            (self.point.replay, self.point.seen, self.snapshot_time), self._snapshot = self._snapshot, None
+        self.store.write_note(writer, CHECKPOINT, msgspec.json.encode(self.point), stamp)
+
+    def _new_epoch(self) -> None:
+        self.point.epoch, self._ahead = next_epoch(self.point.epoch), 0
+        self.cursor = self.point.replay = self.point.delivered
+
+    def _score(
+        self, batches: Sequence[Batch], offsets: list[NDArray[np.int64]], end: int
+    ) -> Iterator[Results]:
+        silent = self.replaying
+        for batch, places in zip(batches, offsets, strict=True):
+            if self.cursor < self._ahead:
+                batch = self._unlearned(batch, places)
+            results = Results(batch, self.scorer.score(batch))
+            if not silent:
+                yield results
+        self.reach(end)
+        if self._frozen:
+            self.store.discard()
+        elif self.store.torn:
+            self.snapshot()
+        else:
+            self.store.stamp(Stamp(self.point.epoch, self.cursor))
+
+    def _unlearned(self, batch: Batch, offsets: NDArray[np.int64]) -> Batch:
+        """Without the points of models that were saved after them: evicted, or in an unfinished snapshot."""
+        reflected = np.array([self.store.reflects(key, self.point.epoch) for key in batch.keys], np.int64)
+        rest = blocks.take(batch, np.flatnonzero(offsets >= reflected[batch.key_index]))
+        rest.rejects = batch.rejects
+        return rest

@@ -1,0 +1,206 @@
+"""One connection's worth of work: follow the group, read, score or forward, commit; and again."""
+
+import logging
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from streamer.batch import Batch, Messages, Reject, Results
+from streamer.formats import MessageDecoder
+from streamer.notify import Notifier
+from streamer.pipeline.dispatch import Dispatcher
+from streamer.pipeline.kafka import blocks, routing
+from streamer.pipeline.kafka.commit import Committer
+from streamer.pipeline.kafka.deployment import Deployment
+from streamer.pipeline.kafka.holdings import Holdings
+from streamer.pipeline.kafka.intake import Intake
+from streamer.pipeline.kafka.partition import Partition
+from streamer.sink import Sink
+from streamer.state.topic import Fetch
+from streamer.status import Status
+from streamer.transport.kafka.client import Interrupted, Log
+
+log = logging.getLogger(__name__)
+
+PROBE_SECONDS = 5.0  # After this much silence, ask whether the broker is still there.
+POINT_BYTES = 100  # In a block, roughly.
+NO_ROWS = np.empty(0, np.int64)
+
+
+class Session:
+    def __init__(
+        self,
+        deployment: Deployment,
+        sinks: Sequence[Sink],
+        status: Status,
+        notifier: Notifier,
+        seeds: Fetch | None,
+    ) -> None:
+        self._deployment, self._status, self._notifier = deployment, status, notifier
+        self._decoder = MessageDecoder(deployment.settings.input)
+        self._dispatcher = Dispatcher([*deployment.sinks, *sinks], status)
+        self._intake = Intake(deployment.cluster.reader(deployment.group, wait_ms=100))
+        self._holdings = Holdings(deployment, self._intake, notifier, seeds)
+        self._committer = Committer(deployment, self._holdings, self._dispatcher, notifier)
+        self._at_home: set[int] = set()  # Partitions whose points have all been at home, so far.
+        self._heard = time.monotonic()
+        status.scorers = lambda: [partition.scorer for partition in list(self._holdings.partitions.values())]
+
+    def turn(self) -> None:
+        status, intake = self._status, self._intake
+        status.heartbeat = time.monotonic()
+        if not self._holdings.follow():
+            status.lag = {}
+            self._probe()
+            return
+        self._report()
+        count = intake.fill(self._committer.time + self._deployment.settings.kafka.commit_seconds)
+        began = status.read_time = time.monotonic()
+        if count:
+            self._heard = began
+        else:
+            status.idle_time = began
+            self._probe()
+        self._holdings.restore()
+        partitions = list(self._holdings.partitions.values())
+        for partition in partitions:
+            self._steer(partition)
+        crowded = self._score_routes([each for each in partitions if each.routed])
+        self._replay_input([each for each in partitions if each.replaying and not each.routed])
+        self._take_input([each for each in partitions if not each.replaying and each.jump is None], crowded)
+        self._committer.commit()
+        intake.pace(count, time.monotonic() - began)
+
+    def finish(self) -> None:
+        """Leave the next owner nothing to replay. Mid-rebalance the group would refuse, and it replays."""
+        self._notifier.drain()
+        if self._holdings.follow():
+            self._committer.settle(list(self._holdings.partitions.values()))
+
+    def close(self) -> None:
+        self._holdings.close()
+        status = self._status
+        status.scorers, status.lag, status.restoring, status.restore_progress = tuple, {}, True, 0.0
+
+    def _steer(self, partition: Partition) -> None:
+        """Make the changes of course that had to wait for the replay."""
+        if partition.replaying:
+            return
+        if partition.jump is not None:
+            self._committer.settle([partition])
+            partition.take_jump()
+            self._committer.settle([partition])
+            self._intake.open(partition.input, partition.point.input)
+        if partition.route and not partition.routed and self._intake.peek(partition.route):
+            self._reroute([partition])
+
+    def _reroute(self, partitions: list[Partition]) -> None:
+        self._committer.settle(partitions)
+        for partition in partitions:
+            partition.reroute(self._intake.position(partition.route) if partition.route else 0)
+        self._committer.settle(partitions)
+        numbers = ", ".join(str(partition.number) for partition in partitions)
+        notice = "the input is not partitioned by series, so partitions %s now go through topic %s"
+        log.info(notice, numbers, self._deployment.route.name)
+
+    def _score_routes(self, partitions: list[Partition]) -> bool:
+        """Returns whether blocks were left waiting, in which case no more are made this turn."""
+        spare, crowded = self._intake.limit * POINT_BYTES, False
+        for partition in sorted(
+            partitions, key=lambda each: -self._intake.lag(each.route) if each.route else 0
+        ):
+            if not partition.route:
+                continue
+            while spare > 0 and (block := self._intake.take(partition.route, 1)):
+                spare -= len(block.values[0] or b"")
+                self._deliver(partition.score_routed(block))
+            partition.reach(self._intake.position(partition.route))
+            crowded |= self._intake.peek(partition.route) is not None
+        return crowded
+
+    def _replay_input(self, partitions: list[Partition]) -> None:
+        for partition in partitions:
+            end = partition.point.input
+            waiting = self._intake.peek(partition.input)
+            count = int(np.searchsorted(waiting.offsets, end)) if waiting else 0
+            if messages := self._intake.take(partition.input, count):
+                self._deliver(partition.score(self._decoder.decode(messages), _end(messages)))
+            partition.reach(min(end, self._intake.position(partition.input)))
+
+    def _take_input(self, partitions: list[Partition], crowded: bool) -> None:
+        intake, by_log = self._intake, {partition.input: partition for partition in partitions}
+        free = [each.input for each in partitions if each.number in self._at_home and not each.routed]
+        taken = {source: messages for source in free if (messages := intake.take(source))}
+        if not crowded:
+            starting = [
+                *self._holdings.restores,
+                *(n for n, each in self._holdings.partitions.items() if each.replaying),
+            ]
+            awaited = [Log(self._deployment.input.name, number) for number in starting]
+            taken |= intake.take_oldest([source for source in by_log if source not in free], awaited)
+        decoded = {by_log[source]: self._decoder.decode(messages) for source, messages in taken.items()}
+
+        direct = {partition: batches for partition, batches in decoded.items() if not partition.routed}
+        if any(
+            routing.strays(batch, self._deployment.homes) for batches in direct.values() for batch in batches
+        ):
+            for source, messages in taken.items():
+                intake.put_back(source, messages)
+            self._reroute([partition for partition in partitions if not partition.routed])
+            return
+        for partition, batches in direct.items():
+            self._at_home.add(partition.number)
+            self._deliver(partition.score(batches, _end(taken[partition.input])))
+        if forwarded := {partition: batches for partition, batches in decoded.items() if partition.routed}:
+            self._forward(forwarded)
+        for partition in partitions:
+            if partition.routed:
+                partition.point.input = intake.position(partition.input)
+            else:
+                partition.reach(intake.position(partition.input))
+
+    def _forward(self, decoded: dict[Partition, list[Batch]]) -> None:
+        deployment = self._deployment
+        batches = [batch for some in decoded.values() for batch in some]
+        epochs = {partition.number: partition.point.epoch for partition in decoded}
+        rejects = {
+            each.number: [reject for batch in some for reject in batch.rejects]
+            for each, some in decoded.items()
+        }
+        for number, routed in routing.route(batches, deployment.homes, epochs, deployment.route.room):
+            if isinstance(routed, Reject):
+                rejects[number].append(routed)
+            else:
+                deployment.outbox.routed.append((Log(deployment.route.name, number), routed))
+        for partition, some in decoded.items():
+            if rejects[partition.number]:
+                batch = replace(blocks.take(some[0], NO_ROWS), rejects=rejects[partition.number])
+                self._dispatcher.process(partition.scorer, batch)
+
+    def _deliver(self, scored: Iterable[Results]) -> None:
+        for results in scored:
+            self._dispatcher.deliver(results)
+
+    def _probe(self) -> None:
+        """Clients wait out a lost broker or topic in silence, which would pass for a quiet stream."""
+        if time.monotonic() - self._heard > PROBE_SECONDS:
+            source = self._deployment.input
+            info = self._deployment.cluster.describe(source.name)
+            if not info or info.id != source.info.id:
+                raise Interrupted(f"topic {source.name} was deleted")
+            self._heard = time.monotonic()
+
+    def _report(self) -> None:
+        status, holdings, lag = self._status, self._holdings, self._intake.lag
+        live = [partition for partition in holdings.partitions.values() if not partition.replaying]
+        status.restoring = bool(holdings.restores) or len(live) < len(holdings.partitions)
+        status.restore_progress = holdings.progress()
+        status.lag = {each.number: lag(each.input) + (lag(each.route) if each.route else 0) for each in live}
+        saves = not self._deployment.settings.state.frozen
+        status.snapshot_time = min((each.snapshot_time for each in live if saves), default=None)
+
+
+def _end(messages: Messages) -> int:
+    return int(messages.offsets[-1]) + 1

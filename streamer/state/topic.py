@@ -1,0 +1,167 @@
+"""Keeps one partition's models in the same partition of a compacted topic."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import islice
+
+from streamer.batch import Messages
+from streamer.errors import StreamerError
+from streamer.state.topic_format import Assembler, Entry, Stamp, split
+from streamer.transport.kafka.client import Interrupted, Log, Reader, Writer
+
+MODEL = b"model/"
+CHUNK = 500  # Records handed over at once.
+SEEK_GAP = 200  # Reading past this many messages costs about as much as a seek.
+FETCH_SECONDS = 60.0
+
+Fetch = Callable[[Sequence[str]], Mapping[str, bytes]]
+
+
+class TopicStore:
+    """Implements `scorer.Store`. Of a model that has been written, memory holds only its place.
+
+    A shelved record is stamped with the offset that it reflects, waits its turn, and is written.
+    `seeds` has the starting models of keys that the topic lacks.
+    """
+
+    def __init__(self, log: Log, part_bytes: int, reader: Callable[[], Reader], seeds: Fetch | None) -> None:
+        self.log = log
+        self.notes: dict[bytes, bytes] = {}  # The values that are not models, as last read or written.
+        self.waiting_bytes = 0
+        self.torn = False  # A shelved record was taken back mid-batch, so it may predate the batch's end.
+        self._part_bytes, self._reader, self._seeds = part_bytes, reader, seeds
+        self._places: dict[bytes, Entry] = {}  # Without their values.
+        self._shelved: dict[str, bytes] = {}
+        self._waiting: dict[str, tuple[Stamp, bytes]] = {}  # Oldest first.
+        self._assembler = Assembler()
+        self._restored: dict[bytes, bytes] = {}
+        self._restored_bytes = 0
+
+    def restore(self, messages: Messages, max_bytes: int) -> None:
+        """Take in the next of the partition's messages, holding up to `max_bytes` of models."""
+        for entry in _entries(self._assembler, messages):
+            name, value, known = entry.name, entry.value, self._places.get(entry.name)
+            is_model = name.startswith(MODEL)
+            if is_model and value is not None and known and entry.stamp < known.stamp:
+                continue  # From a writer that had lost the partition, where no transaction fenced it.
+            self._restored_bytes -= len(self._restored.pop(name, b""))
+            self.notes.pop(name, None)
+            self._places[name] = entry._replace(value=None)
+            if value is None:
+                if not entry.fault:
+                    del self._places[name]
+            elif not is_model:
+                self.notes[name] = value
+            elif self._restored_bytes < max_bytes:
+                self._restored[name] = value
+                self._restored_bytes += len(value)
+
+    def check(self) -> None:
+        """Raise unless the newest version of every value is sound."""
+        for entry in self._places.values():
+            if entry.fault:
+                place = f"topic {self.log.topic}, partition {self.log.partition}, offset {entry.at}"
+                remedy = "upgrade streamer, delete that record with a tombstone, or use a new --group"
+                raise StreamerError(
+                    f"{entry.name.decode(errors='replace')!r} ({place}) {entry.fault}; {remedy}"
+                )
+
+    def restored(self) -> Iterator[dict[str, bytes]]:
+        """End the restore, and hand over the models that it held."""
+        self._assembler = Assembler()
+        while self._restored:
+            records = [self._restored.popitem() for _ in range(min(CHUNK, len(self._restored)))]
+            yield {name.removeprefix(MODEL).decode(): record for name, record in records}
+
+    def newest(self) -> Stamp:
+        models = (entry.stamp for name, entry in self._places.items() if name.startswith(MODEL))
+        return max(models, default=Stamp(0, 0))
+
+    def reflects(self, key: str, epoch: int) -> int:
+        """The offset before which the key's stored model has seen everything in `epoch`."""
+        entry = self._places.get(MODEL + key.encode())
+        return entry.stamp.offset if entry and entry.stamp.epoch == epoch else 0
+
+    def fetch(self, keys: Sequence[str]) -> Mapping[str, bytes]:
+        found, written, unknown = {}, [], []
+        for key in keys:
+            if key in self._shelved:
+                found[key], self.torn = self._shelved[key], True
+            elif key in self._waiting:
+                found[key] = self._waiting[key][1]
+            elif entry := self._places.get(MODEL + key.encode()):
+                written.append(entry)
+            else:
+                unknown.append(key)
+        if written:
+            found.update(self._read(written))
+        if unknown and self._seeds:
+            found.update(self._seeds(unknown))
+        return found
+
+    def shelve(self, records: Mapping[str, bytes] | Iterable[tuple[str, bytes]]) -> None:
+        self._shelved.update(records)
+
+    def stamp(self, stamp: Stamp) -> int:
+        """Queue what was shelved since the last call. Returns how many records now wait."""
+        for key, record in self._shelved.items():
+            self.waiting_bytes += len(record) - len(self._waiting.get(key, (stamp, b""))[1])
+            self._waiting[key] = stamp, record
+        self.discard()
+        return len(self._waiting)
+
+    def discard(self) -> None:
+        """Forget what was shelved since the last stamp."""
+        self._shelved, self.torn = {}, False
+
+    def write_models(self, writer: Writer, max_bytes: int) -> int:
+        """Send the oldest waiting records, at least one, until `max_bytes` is spent. Returns how many."""
+        count = spent = 0
+        for key, (stamp, record) in self._waiting.items():
+            self._write(writer, MODEL + key.encode(), record, stamp)
+            count, spent = count + 1, spent + len(record)
+            if spent >= max_bytes:
+                break
+        for key in list(islice(self._waiting, count)):
+            del self._waiting[key]
+        self.waiting_bytes -= spent
+        return count
+
+    def write_note(self, writer: Writer, name: bytes, value: bytes, stamp: Stamp) -> None:
+        if value != self.notes.get(name, b""):
+            self.notes[name] = value
+            self._write(writer, name, value, stamp)
+
+    def _write(self, writer: Writer, name: bytes, value: bytes, stamp: Stamp) -> None:
+        slot = 1 - self._places[name].slot if name in self._places else 0
+        for number, message in enumerate(split(name, value, stamp, slot, self._part_bytes)):
+            writer.append(self.log, *message, None if number else partial(self._place, name, stamp, slot))
+
+    def _place(self, name: bytes, stamp: Stamp, slot: int, at: int) -> None:
+        self._places[name] = Entry(name, at, stamp, slot)
+
+    def _read(self, places: list[Entry]) -> dict[str, bytes]:
+        wanted = {place.name: place.at for place in sorted(places, key=lambda place: place.at)}
+        reader, assembler, found, position = self._reader(), Assembler(), {}, -SEEK_GAP - 1
+        deadline = time.monotonic() + FETCH_SECONDS
+        while wanted:
+            if (first := next(iter(wanted.values()))) > position + SEEK_GAP:
+                reader.start(self.log, position := first)
+            for messages in reader.poll(0.002, SEEK_GAP).values():
+                position = int(messages.offsets[-1]) + 1
+                for entry in _entries(assembler, messages):
+                    if entry.value is not None and wanted.get(entry.name) == entry.at:
+                        found[entry.name.removeprefix(MODEL).decode()] = entry.value
+                        del wanted[entry.name]
+                        deadline = time.monotonic() + FETCH_SECONDS
+            if time.monotonic() > deadline:
+                raise Interrupted(f"could not read an evicted model back from topic {self.log.topic}")
+        reader.stop(self.log)
+        return found
+
+
+def _entries(assembler: Assembler, messages: Messages) -> Iterator[Entry]:
+    for at, key, value in zip(messages.offsets.tolist(), messages.keys, messages.values, strict=True):
+        if entry := assembler.feed(at, key or b"", value):
+            yield entry

@@ -1,0 +1,73 @@
+"""How a named value is laid out in a compacted topic. docs/kafka.md describes the bytes."""
+
+import struct
+import zlib
+from collections.abc import Iterator
+from typing import NamedTuple
+
+VERSION = 1
+HEAD = struct.Struct("<BBIqqI")  # Version, slot, earlier parts, epoch, offset, CRC-32.
+PART = b"part/"
+
+
+class Stamp(NamedTuple):
+    """A value reflects all that precedes `offset` in the log that its partition scored during `epoch`."""
+
+    epoch: int
+    offset: int
+
+
+class Entry(NamedTuple):
+    """One version of a value, as it was found."""
+
+    name: bytes
+    at: int  # The offset of its first message.
+    stamp: Stamp = Stamp(0, 0)
+    slot: int = 0
+    value: bytes | None = None  # None if it was deleted or has a fault.
+    fault: str | None = None
+
+
+def split(name: bytes, value: bytes, stamp: Stamp, slot: int, size: int) -> Iterator[tuple[bytes, bytes]]:
+    """Messages with at most `size` bytes of the value each. The last one, the head, makes them count.
+
+    Successive versions alternate between two slots, so a write that is cut short spoils no part
+    of the version before it, even after compaction.
+    """
+    parts = max(0, len(value) - 1) // size
+    for number in range(parts):
+        yield _part_key(name, slot, number), value[number * size : (number + 1) * size]
+    yield name, HEAD.pack(VERSION, slot, parts, *stamp, _checksum(name, stamp, value)) + value[parts * size :]
+
+
+class Assembler:
+    """Joins a partition's messages, read in order, into entries."""
+
+    def __init__(self) -> None:
+        self._parts: dict[bytes, tuple[int, bytes]] = {}
+
+    def feed(self, at: int, key: bytes, message: bytes | None) -> Entry | None:
+        if key.startswith(PART):
+            self._parts[key] = at, message or b""
+            return None
+        if message is None:
+            return Entry(key, at)
+        if len(message) < HEAD.size:
+            return Entry(key, at, fault="is damaged")
+        version, slot, count, epoch, offset, checksum = HEAD.unpack_from(message)
+        if version > VERSION:
+            return Entry(key, at, fault=f"has format {version}, from a newer streamer, or is damaged")
+        numbers = range(min(count, len(self._parts)))
+        parts = [self._parts.pop(_part_key(key, slot, number), (at, b"")) for number in numbers]
+        value, stamp = b"".join([*(part for _, part in parts), message[HEAD.size :]]), Stamp(epoch, offset)
+        if _checksum(key, stamp, value) != checksum:
+            return Entry(key, at, fault="is damaged")
+        return Entry(key, parts[0][0] if parts else at, stamp, slot, value)
+
+
+def _part_key(name: bytes, slot: int, number: int) -> bytes:
+    return b"%s%d/%d/%s" % (PART, slot, number, name)
+
+
+def _checksum(name: bytes, stamp: Stamp, value: bytes) -> int:
+    return zlib.crc32(value, zlib.crc32(name + struct.pack("<qq", *stamp)))

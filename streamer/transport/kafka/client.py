@@ -1,0 +1,169 @@
+"""What streamer needs from a Kafka client library. Two implement it, and hold no other logic."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from streamer.batch import Messages
+from streamer.errors import StreamerError
+from streamer.settings.kafka import Kafka
+
+MAX_MESSAGE_BYTES = 8 << 20  # Nothing larger is written, whatever a topic allows.
+MAX_TIME_MS = 253_402_300_800_000  # The year 10000. A producer may stamp a message with any number.
+
+Keys = Sequence[bytes]
+Values = Sequence[bytes]
+
+
+class Interrupted(StreamerError):
+    """The broker is out of reach, or this process was fenced. Connecting afresh may cure it."""
+
+
+class TooLarge(Interrupted):
+    """A topic refused a message for its size."""
+
+
+class NoTransactions(StreamerError):
+    """The broker does not implement transactions."""
+
+
+class Log(NamedTuple):
+    """One partition of one topic."""
+
+    topic: str
+    partition: int
+
+
+class Bounds(NamedTuple):
+    start: int
+    end: int  # The high watermark, which counts open transactions.
+
+
+class TopicInfo(NamedTuple):
+    partitions: int
+    replicas: int
+    id: str  # As a UUID's hex digits. It changes when the topic is deleted and created again.
+
+
+class Committed(NamedTuple):
+    """A group's offset in one partition, with the text that its committer attached."""
+
+    offset: int
+    note: str
+
+
+class Member(Protocol):
+    """A seat in a consumer group. It fetches nothing, and rebalances only inside `poll`."""
+
+    assigned: frozenset[int] | None  # None during a rebalance.
+    generation: int  # Counts assignments.
+
+    def poll(self, seconds: float) -> None: ...
+
+    def committed(self, partitions: Sequence[int]) -> dict[int, Committed]:
+        """Waits for any transaction that holds these partitions' offsets."""
+
+    def commit(self, offsets: Mapping[int, Committed]) -> None:
+        """Fails if the group has moved on without this member."""
+
+
+class Reader(Protocol):
+    """Reads committed messages from chosen offsets. An offset out of range is an interruption."""
+
+    def start(self, log: Log, offset: int) -> None: ...
+
+    def stop(self, log: Log) -> None: ...
+
+    def poll(self, seconds: float, limit: int) -> dict[Log, Messages]: ...
+
+    def position(self, log: Log) -> int:
+        """The next offset to read, past any transaction markers."""
+
+    def end(self, log: Log) -> int:
+        """The high watermark at the last fetch; 0 before the first."""
+
+
+class Writer(Protocol):
+    """An idempotent producer. With a transactional id, it sends only between `begin` and `commit`."""
+
+    def send(self, topic: str, keys: Keys, values: Values) -> None:
+        """Queue messages, each for its key's partition."""
+
+    def append(self, log: Log, key: bytes, value: bytes, placed: Callable[[int], object] | None) -> None:
+        """Queue one message. `placed` is given its offset before `flush` returns."""
+
+    def flush(self, seconds: float) -> None:
+        """Return once all is delivered, or raise."""
+
+    def begin(self) -> None: ...
+
+    def commit(self, offsets: Mapping[int, Committed], member: Member) -> None:
+        """Commit the transaction with `offsets`, unless the group has moved on since `member` last polled."""
+
+
+class Cluster(Protocol):
+    """A connection to the brokers. Closing it closes all that it made."""
+
+    id: str
+
+    def describe(self, topic: str) -> TopicInfo | None: ...
+
+    def config(self, topic: str) -> dict[str, str]:
+        """Empty where this user may not see it."""
+
+    def create(self, topic: str, partitions: int, replicas: int, config: Mapping[str, str]) -> None:
+        """Does nothing if the topic exists. A count of -1 takes the broker's default."""
+
+    def grow(self, topic: str, partitions: int) -> None: ...
+
+    def bounds(self, logs: Sequence[Log]) -> dict[Log, Bounds]: ...
+
+    def member(self, group: str, topic: str) -> Member: ...
+
+    def reader(self, group: str, wait_ms: int) -> Reader:
+        """It neither joins `group` nor commits. `wait_ms` is how long the broker may hold an empty fetch."""
+
+    def writer(self, batch_bytes: int, transactional_id: str | None = None) -> Writer:
+        """Aborts whatever an earlier writer with the same id left open."""
+
+    def close(self) -> None: ...
+
+
+def messages(
+    partition: int,
+    offsets: Sequence[int],
+    values: Sequence[bytes | None],
+    keys: Sequence[bytes | None],
+    times_ms: Sequence[int],
+) -> Messages:
+    times = np.array(times_ms, np.int64)
+    known = (times >= 0) & (times < MAX_TIME_MS)
+    stamps = np.where(known, times * 1000, np.iinfo(np.int64).min).view("datetime64[us]")
+    return Messages(partition, np.array(offsets, np.int64), values, keys, stamps)
+
+
+def refusal(servers: str, action: str, cause: object) -> StreamerError:
+    remedy = "check [kafka.properties], and the ACLs that docs/kafka.md lists"
+    return StreamerError(f"Kafka at {servers} refused to {action}: {cause}; {remedy}")
+
+
+def failure(servers: str, action: str, cause: object) -> str:
+    return f"could not {action} on Kafka at {servers}: {cause}"
+
+
+def connect(settings: Kafka, servers: str) -> Cluster:
+    if settings.client == "kafka-python":
+        from streamer.transport.kafka.with_kafka_python import KafkaPythonCluster as chosen
+    else:
+        try:
+            from streamer.transport.kafka.with_confluent import ConfluentCluster as chosen  # type: ignore[assignment]
+        except ModuleNotFoundError:
+            remedy = "install streamer with its `confluent` extra"
+            raise StreamerError(f"kafka.client is 'confluent-kafka', which is missing; {remedy}") from None
+    try:
+        return chosen(settings, servers)
+    except Interrupted as error:
+        raise Interrupted(
+            f"{error}; check the address, and security.protocol in [kafka.properties]"
+        ) from None
