@@ -1,6 +1,14 @@
 """Where points come from, and how to read them."""
 
-from streamer.settings.section import Section
+import codecs
+from typing import Literal
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from streamer.settings.section import Count, Section
+
+TABLE_FORMATS = ("csv", "tsv", "columns")
+AGENT_FORMATS = ("telegraf", "prometheus", "vector", "collectd", "metricbeat", "debezium")
+FORMATS = ("json", *TABLE_FORMATS, "parquet", "influx", "avro", *AGENT_FORMATS)
 
 
 class Input(Section):
@@ -12,3 +20,27 @@ class Input(Section):
     ignore: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
     dead_letter: str | None = None  # A file or a Kafka topic's URL.
+    kafka_key: bool = True  # A message with no key in its payload takes its Kafka key.
+    schema_registry: str | None = None
+    columns: tuple[str, ...] = ()  # The names of a table that has no header.
+    decimal: Literal["point", "comma"] | None = None
+    date_order: Literal["day-first", "month-first"] | None = None
+    time_format: str | None = None
+    timezone: str = "UTC"  # Of times that state none.
+    encoding: str = "utf-8"
+    max_record_bytes: Count = 4 * 2**20
+    max_fields: Count = 10_000
+
+    def __post_init__(self) -> None:
+        if self.format not in (None, *FORMATS):
+            raise ValueError(f"format is {self.format!r}; use one of {', '.join(FORMATS)}")
+        try:
+            ZoneInfo(self.timezone)
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise ValueError(f"timezone is {self.timezone!r}; use a name such as 'Europe/Rome'") from None
+        try:
+            codecs.encode("", self.encoding).decode(self.encoding)
+        except (LookupError, TypeError, AttributeError):
+            raise ValueError(f"encoding is {self.encoding!r}; use a name such as 'cp1252'") from None
+        if self.schema_registry and not self.schema_registry.startswith(("http://", "https://")):
+            raise ValueError("schema_registry must start with http:// or https://")

@@ -1,0 +1,242 @@
+"""Points to batches: finds each one's time, key and features, the same way for every format."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from streamer.batch import Batch, Messages, Reject
+from streamer.formats import keys, names
+from streamer.formats.dating import RECENT_EPOCH, Dating, date
+from streamer.formats.numerals import MISSING, Numerals
+from streamer.formats.points import Column, Points, Rows, factorise, pick
+from streamer.formats.roles import FEATURE, TIME, Role, Roles
+from streamer.formats.survey import EMPTY, TEXT, Survey
+from streamer.formats.times import TimeReader
+from streamer.settings.input import Input
+
+MAX_CELLS = 2**20  # Of one batch's values: keys with different fields make it mostly empty.
+_JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
+_FLAGS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, "on": 1.0, "off": 0.0}
+
+
+class Feature(NamedTuple):
+    name: str
+    rows: Rows
+    values: NDArray[np.float64]
+    counters: NDArray[np.bool_] | None
+
+
+class Assembler:
+    def __init__(self, settings: Input, *, infer: bool) -> None:
+        self.survey = Survey(settings)
+        self.numerals = Numerals(settings.decimal)
+        self._settings = settings
+        self._roles = Roles(settings)
+        self._times = TimeReader(settings, infer=infer)
+
+    def batches(self, points: Points, offsets: NDArray[np.int64], messages: Messages | None = None) -> list[Batch]:
+        """`offsets` and `messages` go record for record with `points.raws`."""
+        roles = [self._roles.of(column.name, column.name in points.measured) for column in points.columns]
+        dating = date(points, roles, self._times)
+        features = list(self._features(points, roles, dating))
+        point_keys = self._keys(points)
+        self._refuse_wordy(points, dating, point_keys)
+        times = dating.times
+        if messages is not None:
+            times = np.where(np.isnat(times), messages.times[points.records], times)
+            point_keys = self._with_kafka_keys(point_keys, points, messages)
+        self._refuse_long_keys(points, point_keys)
+        accepted = np.flatnonzero(~np.isin(points.records, list(points.faults)))
+        kept = _kept(points, roles) if self._settings.keep else None
+        batches = []
+        for rows, part in _parts(accepted, features):
+            distinct, key_index = _distinct(point_keys, rows)
+            batch = Batch(offsets[points.records[rows]], times[rows], distinct, key_index, *_table(rows, part))
+            batch.kept = None if kept is None else kept[rows]
+            batch.partition = messages.partition if messages else None
+            batches.append(batch)
+        lines = points.lines
+        batches[0].rejects = [
+            Reject(int(offsets[at]), fault.reason, fault.detail, points.raws[at], lines and lines[at] or None)
+            for at, fault in sorted(points.faults.items())
+        ]
+        self.survey.points += len(accepted)
+        if len(accepted):
+            self.survey.formats[points.format] = None
+            self.survey.announce()
+        return batches
+
+    def _features(self, points: Points, roles: list[Role], dating: Dating) -> Iterator[Feature]:
+        for name in dating.sources:
+            self.survey.note(name, TIME)
+        patterns, kinds = factorise(points.counters) if points.counters else ([], None)
+        for column, role in zip(points.columns, roles, strict=True):
+            name = column.name
+            if column.metadata or role.unlearned:
+                self.survey.note(name, role.unlearned or "metadata")
+                continue
+            if name in dating.sources and dating.sources[name][column.rows].all():
+                continue
+            values = self._values(column)
+            if role.time_rank and names.time_rank(name):  # `t` and `time` may be either.
+                timed = dating.sources[name][column.rows] if name in dating.sources else False
+                values = np.where(timed | (values >= RECENT_EPOCH), np.nan, values)
+            found = np.isfinite(values)
+            complete = found.all()
+            if not complete and not found.any():
+                self.survey.note(name, EMPTY if column.text is None else TEXT)
+            else:
+                self.survey.note(name, FEATURE)
+                counters = None if kinds is None else _cumulative(name, patterns, kinds[column.rows])
+                if counters is not None:
+                    self.survey.counters.add(name)
+                yield Feature(name, column.rows, values if complete else np.where(found, values, np.nan), counters)
+            if not complete and column.text is not None and self.survey.watches(name):
+                self._warn_of_text(points, column, column.text, ~found)
+
+    def _values(self, column: Column) -> NDArray[np.float64]:
+        values, text = column.numbers, column.text
+        if text is None or not (unread := np.isnan(values)).any():
+            return values
+        text = text if unread.all() else text.filter(unread)
+        values = values.copy()
+        values[unread] = self.numerals.read(text)
+        if column.name in self._settings.features:
+            flags = text.str.to_lowercase().replace_strict(_FLAGS, default=None, return_dtype=pl.Float64)
+            values[unread] = np.fmin(values[unread], flags.to_numpy())
+        return values
+
+    def _warn_of_text(self, points: Points, column: Column, text: pl.Series, unread: NDArray[np.bool_]) -> None:
+        places = np.flatnonzero(unread & ~text.str.contains(MISSING).fill_null(True).to_numpy())
+        for place in places.tolist():
+            record = int(points.records[column.rows[place]])
+            if record not in points.faults:
+                where = f"Line {points.lines[record]}: " if points.lines else ""
+                message = f"{where}{column.name!r} holds {text[place][:60]!r}, which is not a number"
+                self.survey.warn(column.name, f"{message}; such values count as missing")
+                return
+
+    def _keys(self, points: Points) -> list[str] | None:
+        """Each point's key from its payload, or "". None if no point has one."""
+        fields = self._settings.key
+        if not fields:
+            if points.series is None:
+                return None
+            self.survey.key = "the format's name and tags"
+            return [key or "" for key in points.series]
+        parts = [_key_texts(points, field) for field in fields]
+        if len(parts) == 1:
+            point_keys = parts[0]
+        else:
+            distinct, index = factorise(list(zip(*parts, strict=True)))
+            point_keys = pick(list(map(keys.joined, distinct)), index.astype(np.intp))
+        if not all(point_keys):
+            keyless = np.flatnonzero([not key for key in point_keys])
+            points.refuse(keyless, "no_key", f"the record has no {' or '.join(fields)}, which input.key names")
+        return point_keys
+
+    def _with_kafka_keys(self, own: list[str] | None, points: Points, messages: Messages) -> list[str] | None:
+        if not self._settings.kafka_key or (own and all(own)) or not any(messages.keys):
+            return own
+        self.survey.key = self.survey.key or "the Kafka key"
+        distinct, index = factorise(messages.keys)
+        texts = [(key or b"").decode(errors="backslashreplace") for key in distinct]
+        given = pick(texts, index[points.records].astype(np.intp))
+        return given if own is None else [key or other for key, other in zip(own, given, strict=True)]
+
+    def _refuse_long_keys(self, points: Points, point_keys: list[str] | None) -> None:
+        if point_keys and max(map(len, point_keys)) > keys.MAX_KEY_CHARACTERS:
+            long = np.flatnonzero([len(key) > keys.MAX_KEY_CHARACTERS for key in point_keys])
+            points.refuse(long, "key_too_long", f"the key is over {keys.MAX_KEY_CHARACTERS:,} characters long")
+
+    def _refuse_wordy(self, points: Points, dating: Dating, point_keys: list[str] | None) -> None:
+        """With no time, no key, no number and no gap where one would be, a record is not a point."""
+        wordy = np.isnat(dating.times)
+        if point_keys is not None and wordy.any():
+            wordy &= ~np.fromiter(map(bool, point_keys), np.bool_, len(point_keys))
+        for column in sorted(points.columns, key=lambda column: column.text is not None):
+            if not wordy.any():
+                return
+            wordy[column.rows[np.isfinite(column.numbers) | (column.text is None)]] = False
+            if column.text is not None and (left := wordy[column.rows]).any():
+                text = column.text.filter(left)
+                gap = text.str.contains(f"{MISSING}|^(true|false)$").fill_null(True).to_numpy()
+                wordy[column.rows[left][gap | np.isfinite(self.numerals.read(text))]] = False
+        points.refuse(np.flatnonzero(wordy), "no_numbers", "the record holds no number")
+
+
+def _key_texts(points: Points, field: str) -> list[str]:
+    texts = np.full(len(points.records), "", object)
+    for column in points.columns:
+        if column.name == field:
+            cells = column.cells()
+            if set(map(type, cells)) != {str}:
+                cells = list(map(str if set(map(type, cells)) == {int} else keys.text, cells))
+            if len(cells) == len(texts):
+                return cells
+            texts[column.rows] = cells
+    return texts.tolist()
+
+
+def _cumulative(name: str, patterns: list[Any], kinds: NDArray[np.int32]) -> NDArray[np.bool_] | None:
+    marked = [kind for kind in np.unique(kinds).tolist() if names.matches(name, patterns[kind])]
+    return np.isin(kinds, marked) if marked else None
+
+
+def _kept(points: Points, roles: list[Role]) -> pl.DataFrame | None:
+    """Each kept value as JSON text, so that its type does not depend on the points around it."""
+    kept: dict[str, NDArray[Any]] = {}
+    for column, role in zip(points.columns, roles, strict=True):
+        if role.kept:
+            cells = kept.setdefault(column.name, np.full(len(points.records), None, object))
+            cells[column.rows] = [_as_json(cell, points.typed) for cell in column.cells()]
+    return pl.DataFrame([pl.Series(name, cells.tolist(), pl.String) for name, cells in kept.items()]) if kept else None
+
+
+def _as_json(cell: Any, typed: bool) -> str | None:
+    if not typed and (not cell or _JSON_NUMBER.fullmatch(cell)):
+        return cell or None
+    return None if cell is None else msgspec.json.encode(cell).decode()
+
+
+def _distinct(point_keys: list[str] | None, rows: Rows) -> tuple[list[str], NDArray[np.int32]]:
+    if point_keys is None:
+        return [""][: len(rows)], np.zeros(len(rows), np.int32)
+    return factorise(point_keys if len(rows) == len(point_keys) else pick(point_keys, rows))
+
+
+def _parts(rows: Rows, features: list[Feature]) -> Iterator[tuple[Rows, list[Feature]]]:
+    """Halve the rows until each run, with only the features that it has, fits `MAX_CELLS`."""
+    if len(rows) <= 1 or len(rows) * len({feature.name for feature in features}) <= MAX_CELLS:
+        yield rows, features
+        return
+    for half in np.array_split(rows, 2):
+        within = []
+        for name, its_rows, values, counters in features:
+            span = slice(*its_rows.searchsorted((half[0], half[-1] + 1)))
+            if span.start < span.stop:
+                within.append(Feature(name, its_rows[span], values[span], None if counters is None else counters[span]))
+        yield from _parts(half, within)
+
+
+def _table(rows: Rows, features: list[Feature]) -> tuple[tuple[str, ...], NDArray[np.float64], Any]:
+    """The names, values and counter marks of a batch."""
+    places = {name: place for place, name in enumerate(dict.fromkeys(feature.name for feature in features))}
+    # Refused points land in a spare last row.
+    targets = np.full(max((feature.rows[-1] for feature in features), default=0) + 1, len(rows))
+    inside = rows[rows < len(targets)]
+    targets[inside] = np.arange(len(inside))
+    values = np.full((len(rows) + 1, len(places)), np.nan)
+    counters = None
+    for feature in features:
+        cells = targets[feature.rows], places[feature.name]
+        values[cells] = feature.values
+        if feature.counters is not None:
+            counters = np.zeros(values.shape, np.bool_) if counters is None else counters
+            counters[cells] = feature.counters
+    return tuple(places), values[:-1], None if counters is None else counters[:-1]

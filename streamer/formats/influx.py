@@ -1,0 +1,67 @@
+"""Influx line protocol: `pump,id=p7 temp=61.5,rpm=1480i 1767225600000000000`."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+from streamer.formats import keys
+from streamer.formats.agents.reading import Reading
+from streamer.formats.agents.telegraf import counters
+from streamer.formats.points import Fault
+
+LIKELY = re.compile(rb'(?:#[^\n]*+\n)*+[^\s{\["](?:[^\s\\]|\\.)*+ ++(?:[^\s,=\\]|\\.)++=[-+.\d"tTfF]')
+
+_NAME = r"(?:[^ ,=\\\n]++|\\.)++"
+_TEXT = r'"(?:[^"\\]++|\\[\s\S])*+"'
+_FIELD = re.compile(rf'({_NAME})=({_TEXT}|[^ ,"\r\n]++)')
+_TAG = re.compile(rf",({_NAME})=((?:[^ ,\\\n]++|\\.)*+)")
+_LINE = re.compile(
+    rf"(?P<name>(?:[^ ,\\\n]++|\\.)++)(?P<tags>(?:,{_NAME}=(?:[^ ,\\\n]++|\\.)*+)*+) ++"
+    rf'(?P<fields>(?:{_NAME}=(?:{_TEXT}|[^ ,"\r\n]++)(?:,(?=\S)|(?=\s|\Z)))++)'
+    r"(?: ++(?P<time>-?[0-9]{1,19}))?+[ \t\r]*+(?:\n|\Z)"
+)
+_BLANK = re.compile(r"(?:\s++|#[^\n]*+)*+")
+_FLAGS = dict.fromkeys(["t", "T", "true", "True", "TRUE"], True)
+_FLAGS |= dict.fromkeys(["f", "F", "false", "False", "FALSE"], False)
+
+
+def parse(raw: bytes) -> list[Reading]:
+    """A reading for each line."""
+    text = raw.decode(errors="backslashreplace")
+    readings = []
+    position = _skip_blank(text, 0)
+    while position < len(text):
+        if not (line := _LINE.match(text, position)):
+            raise Fault("malformed", "the record is not in Influx line protocol")
+        series, tags, cumulative = _series(line["name"], line["tags"])
+        fields = {_unescaped(name): _value(value) for name, value in _FIELD.findall(line["fields"])}
+        time = line["time"] and int(line["time"])
+        readings.append(Reading("Influx line protocol", fields, series, time, tags, cumulative))
+        position = _skip_blank(text, line.end())
+    return readings
+
+
+def _skip_blank(text: str, position: int) -> int:
+    return blank.end() if (blank := _BLANK.match(text, position)) else position
+
+
+@lru_cache(maxsize=2**12)
+def _series(name: str, tag_set: str) -> tuple[str, dict[str, str], tuple[str, ...]]:
+    name = _unescaped(name)
+    tags = {_unescaped(tag): _unescaped(value) for tag, value in _TAG.findall(tag_set)}
+    return keys.series(name, tags), {"name": name, **tags}, counters(name)
+
+
+def _unescaped(name: str) -> str:
+    return re.sub(r"\\([ ,=\\])", r"\1", name) if "\\" in name else name
+
+
+def _value(text: str) -> Any:
+    try:
+        return int(text[:-1]) if text[-1] in "iu" else float(text)
+    except ValueError:
+        if text[0] == '"':
+            return re.sub(r'\\(["\\])', r"\1", text[1:-1])
+        if text in _FLAGS:
+            return _FLAGS[text]
+        raise Fault("malformed", f"{text[:60]!r} is not a value in Influx line protocol") from None

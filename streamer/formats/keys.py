@@ -1,0 +1,54 @@
+"""How a series is named: `web-1`, `web-1,eth0` or `net,host=web-1,interface=eth0`."""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+MAX_KEY_CHARACTERS = 4096
+
+_ESCAPES = str.maketrans({"\\": "\\\\", ",": "\\,", "=": "\\="})
+_PART = re.compile(r",((?:\\.|[^\\,=])*)(?:=((?:\\.|[^\\,])*))?", re.DOTALL)
+
+
+def text(value: Any) -> str:
+    """A field's value as a key, or a part of one. 7, 7.0 and "7" name the same series."""
+    if isinstance(value, str):
+        return value
+    return "" if value is None else msgspec.json.encode(value).decode().removesuffix(".0")
+
+
+def joined(parts: Sequence[str]) -> str:
+    """The key for the values of several key fields; empty if they all are."""
+    return ",".join(part.translate(_ESCAPES) for part in parts) if any(parts) else ""
+
+
+def series(name: str, tags: Mapping[str, Any]) -> str:
+    """The key for a measurement and its tags, in whatever order they come."""
+    try:
+        return _series(name, *tags.items())
+    except TypeError:  # A tag holds an array or an object.
+        return _series(name, *((tag, text(value)) for tag, value in tags.items()))
+
+
+@lru_cache(maxsize=2**12)
+def _series(name: str, *tags: tuple[str, Any]) -> str:
+    pairs = (f"{tag.translate(_ESCAPES)}={text(value).translate(_ESCAPES)}" for tag, value in sorted(tags))
+    return ",".join([name.translate(_ESCAPES), *pairs])
+
+
+def labels(key: str, fields: Sequence[str]) -> dict[str, str]:
+    """A key's parts by name, given the `input.key` setting. Empty for a key that has no named parts."""
+    if len(fields) == 1:
+        return {fields[0]: key}
+    parts = [(_unescaped(found[1]), found[2]) for found in _PART.finditer("," + key)]
+    if fields:
+        return dict(zip(fields, (name for name, _ in parts), strict=False))
+    tags = {name: _unescaped(value) for name, value in parts[1:] if value is not None}
+    return {"name": parts[0][0], **tags} if tags else {}
+
+
+def _unescaped(part: str) -> str:
+    return re.sub(r"\\(.)", r"\1", part, flags=re.DOTALL)

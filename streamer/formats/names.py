@@ -1,0 +1,55 @@
+"""What a field's name says about it."""
+
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from functools import lru_cache
+
+# Best first. `t` counts only where its value looks like a time.
+TIME_NAMES = ("timestamp", "time_stamp", "datetime", "date_time", "ts", "event_time", "time", "date", "t")
+_OTHER_TIMES = re.compile(
+    r"(.+_)?(timestamp|datetime|unixtime|ts)(_(utc|local|unix|s|ms|us|ns))?|.+_(at|date)|date_(utc|local)"
+    r"|(unix_?)?epoch(_(s|seconds|ms|millis|us|ns|time))?|time_(utc|local|unix(_nano)?|generated)"
+    r"|(start|end|unix|utc|local|log|sample|record|created?|updated?|ingest|ingestion)_time"
+)
+_NOT_MEASUREMENTS = {
+    "a row number": re.compile(
+        r"|unnamed_\d+|index|idx|row|(row|line|record|seq|sequence)_?(no|nr|num|number|index)|seq|sequence"
+        r"|index_level_\d+"
+    ),
+    "an id": re.compile(r"(.+_)?(id|uuid|guid)|id_.+|p?pid|[ug]id|rowid|serial(_no|_number)?"),
+    "a label": re.compile(
+        r"labels?|class|target|ground_truth|(is_?)?(anomaly|anomalous|outlier|fraud|attack)|changepoint"
+        r"|(anomaly|class|true)_label"
+    ),
+}
+
+
+def words(name: str) -> str:
+    """The last part of a path in snake case: `event.createdAt` gives `created_at`."""
+    leaf = re.sub(r"(?<=\S)\s*(\(.*\)|\[.*\])$", "", name).rstrip(".").rpartition(".")[2]
+    return "_".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", leaf).lower()))
+
+
+@lru_cache(maxsize=2**15)
+def time_rank(name: str) -> tuple[int, int] | None:
+    """Lowest for the likeliest time field; None if the name is not a time's."""
+    leaf = words(name)
+    if leaf in TIME_NAMES:
+        return name.count("."), TIME_NAMES.index(leaf)
+    return (99, name.count(".")) if _OTHER_TIMES.fullmatch(leaf) else None
+
+
+def not_a_measurement(name: str) -> str | None:
+    """What the name marks the field as, if it is a row number, an id or a label."""
+    leaf = words(name)
+    if not leaf and name not in ("", "#"):
+        return None
+    if name in ("No", "No.", "Nr", "Nr."):  # But NO is a gas.
+        return "a row number"
+    return next((kind for kind, pattern in _NOT_MEASUREMENTS.items() if pattern.fullmatch(leaf)), None)
+
+
+def matches(name: str, patterns: Sequence[str]) -> bool:
+    """Whether a pattern is the field's name, the name of a parent, or a shell pattern for it."""
+    return any(name == p or name.startswith(f"{p}.") or fnmatchcase(name, p) for p in patterns)

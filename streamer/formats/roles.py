@@ -1,0 +1,59 @@
+"""What each field is used for, by the settings and by its name."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from streamer.formats import names
+from streamer.formats.points import STATED_TIME
+from streamer.settings.input import Input
+
+FEATURE, TIME, KEY = "feature", "time", "key"
+
+
+class Role(NamedTuple):
+    unlearned: str | None  # Why the field is not learned, if it is not.
+    time_rank: tuple[int, int] | None  # Of a point's fields, the lowest is its time.
+    kept: bool
+
+
+UNNAMED_TIME = (100, 0)  # A field with any other name gives the time only if it holds dates.
+
+
+class Roles:
+    def __init__(self, settings: Input) -> None:
+        self._settings = settings
+        self.of = lru_cache(maxsize=2**15)(self._role)
+
+    def _role(self, name: str, measured: bool = False) -> Role:
+        """A `measured` field is one that its format vouches for, whatever the name."""
+        kept = name != STATED_TIME and names.matches(name, self._settings.keep)
+        return Role(self._unlearned(name, measured), self._time_rank(name, measured), kept)
+
+    def _unlearned(self, name: str, measured: bool) -> str | None:
+        settings = self._settings
+        if name in (settings.time, STATED_TIME):
+            return "a time"
+        if name in settings.key:
+            return KEY
+        if names.matches(name, settings.ignore):
+            return "named by ignore"
+        if name in settings.features:
+            return None
+        if settings.features and not names.matches(name, settings.features):
+            return "not named by features"
+        if measured:
+            return None
+        if names.time_rank(name) and names.words(name) not in ("t", "time"):
+            return "a time"
+        kind = names.not_a_measurement(name)
+        return kind and f"named like {kind}"
+
+    def _time_rank(self, name: str, measured: bool) -> tuple[int, int] | None:
+        settings = self._settings
+        if name == settings.time:
+            return -2, 0
+        if name == STATED_TIME:
+            return -1, 0
+        if settings.time or measured or name in settings.features or names.matches(name, settings.ignore):
+            return None
+        return None if name in settings.key else names.time_rank(name) or UNNAMED_TIME

@@ -1,0 +1,89 @@
+"""What the input has held so far, and what the user should hear about it."""
+
+import logging
+from collections.abc import Iterable
+
+from streamer.formats import names
+from streamer.formats.points import STATED_TIME
+from streamer.formats.roles import FEATURE, TIME
+from streamer.settings.input import Input
+
+log = logging.getLogger(__name__)
+
+MAX_FIELDS_NOTED = 20_000
+MAX_WARNINGS = 20
+TEXT, EMPTY = "text", "no values"
+
+
+class Survey:
+    """Only reports: nothing that a record decodes to depends on it."""
+
+    def __init__(self, settings: Input) -> None:
+        self.formats: dict[str, None] = {}
+        self.uses: dict[str, str] = {}  # By field: feature, time or key, or why it is none of them.
+        self.counters: set[str] = set()
+        self.key = ", ".join(settings.key)  # Where keys come from.
+        self.points = 0
+        self._settings = settings
+        self._announced = False
+        self._late: list[str] = []
+        self._warned: set[str] = set()
+
+    def note(self, name: str, use: str) -> None:
+        known = self.uses.get(name)
+        if known is None and len(self.uses) >= MAX_FIELDS_NOTED:
+            return
+        if known != use and (known in (None, EMPTY) or use in (FEATURE, TIME)) and known != FEATURE:
+            self.uses[name] = use
+            if use == FEATURE and self._announced:
+                self._late.append(name)
+
+    def used_as(self, use: str) -> list[str]:
+        return [name for name, its_use in self.uses.items() if its_use == use]
+
+    def time(self) -> str:
+        return listed("the format's own" if name == STATED_TIME else name for name in self.used_as(TIME))
+
+    def watches(self, name: str) -> bool:
+        """Whether text in this field would be news."""
+        return self.uses.get(name) == FEATURE and name not in self._warned and len(self._warned) < MAX_WARNINGS
+
+    def warn(self, name: str, message: str) -> None:
+        self._warned.add(name)
+        log.warning(message)
+
+    def announce(self) -> None:
+        """Say what was chosen, once there is a feature; after that, name the features that come late."""
+        if self._late:
+            log.info("New features: %s", listed(self._late))
+            self._late.clear()
+        if self._announced or not (features := self.used_as(FEATURE)):
+            return
+        self._announced = True
+        parts = [f"Reading {listed(self.formats)}", f"time: {self.time() or 'none'}"]
+        parts += [f"key: {self.key or 'none'}", f"features: {listed(features)}"]
+        unused = [name for name, use in self.uses.items() if use == TEXT or use.startswith("named like")]
+        log.info("; ".join(parts + [f"not learned: {listed(unused)}"] * bool(unused)))
+
+    def absent(self, *settings: str) -> str | None:
+        """A complaint, if one of these settings names a field that no record has had."""
+        for setting in settings:
+            value = getattr(self._settings, setting)
+            for wanted in [value] if isinstance(value, str) else value or ():
+                if self.uses and not any(names.matches(name, [wanted]) for name in self.uses):
+                    fields = listed((name for name in self.uses if name != STATED_TIME), 30)
+                    return f"input.{setting} names {wanted!r}, which the data lacks; its fields are {fields}"
+        return None
+
+    def featureless(self) -> str | None:
+        """A complaint, if there were points but never a number to learn."""
+        if not self.points or self.used_as(FEATURE):
+            return None
+        fields = listed(f"{name} ({use})" for name, use in self.uses.items() if name != STATED_TIME)
+        return f"the input has no numbers to learn; its fields are {fields}. Name some with --features"
+
+
+def listed(items: Iterable[str], most: int = 12) -> str:
+    """Users' names, safe to print."""
+    shown = [item if item.isprintable() and item else repr(item) for item in items]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")

@@ -1,0 +1,161 @@
+"""Works out a table's delimiter and header from its first lines."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from streamer.formats import names
+from streamer.formats.numerals import MISSING
+from streamer.formats.times import CLOCK, DATE
+from streamer.settings.input import Input
+
+SPACES = " "  # As a delimiter: any run of white space.
+DELIMITERS = {None: "\t;|, ", "csv": "\t;|,", "tsv": "\t", "columns": SPACES}
+MAX_HEADER_LINES = 100
+
+_NUMBER = re.compile(r"[-+(\u2212$€£ ]*[.,]?\d[\d.,' \xa0\u202f]*+([eE][-+]?\d+)?[ %$€£)]*")
+_TIME = re.compile(f"{DATE}|{CLOCK}")
+_MISSING = re.compile(MISSING)
+# A date with its time of day, or a time of day with its AM, is one cell.
+_ALIGNED = re.compile(r'"[^"]*"|(?:\d+[-/.]\d+[-/.]\d+ )?\d\d?:\d\d\S*(?: [AP]M\b)?|\S+')
+
+
+class Layout(NamedTuple):
+    delimiter: str
+    names: tuple[str, ...]
+    preamble: frozenset[str] = frozenset()  # The header and the lines above it, which may come again.
+    start: int = 0  # The first line after the header.
+    open_ended: bool = False  # The last column is text that may hold spaces, as `ps` prints it.
+
+
+def cells_of(line: str, delimiter: str) -> list[str]:
+    if delimiter == SPACES:
+        return [cell.strip('"') for cell in _ALIGNED.findall(line)] if ":" in line or '"' in line else line.split()
+    if '"' in line:
+        with suppress(csv.Error):
+            return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+    return [cell.strip() for cell in line.split(delimiter)]
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell)) and not _TIME.match(cell)
+
+
+def is_word(cell: str) -> bool:
+    return not (_NUMBER.fullmatch(cell) or _TIME.match(cell) or _MISSING.match(cell))
+
+
+def header_names(cells: Sequence[str]) -> tuple[str, ...]:
+    seen: Counter[str] = Counter()
+    header = []
+    for place, cell in enumerate(cells):
+        name = " ".join(cell.lstrip("\ufeff").split())
+        name = re.sub(r"^# ?(?=\w)(?!of )", "", name) if place == 0 else name or f"column_{place + 1}"
+        seen[name] += 1
+        header.append(name if seen[name] == 1 else f"{name}_{seen[name]}")
+    return tuple(header)
+
+
+def find_layout(lines: Sequence[str], settings: Input, *, final: bool) -> Layout | None:
+    """None until the lines show it. With `final`, no more will come."""
+    numbered = [(place, line) for place, line in enumerate(lines) if line.strip()]
+    if not (delimiter := _delimiter([line for _, line in numbered], DELIMITERS[settings.format])):
+        return None
+    rows = [(place, cells) for place, line in numbered if any(cells := _uncommented(line, delimiter))]
+    data = [at for at, (place, cells) in enumerate(rows) if _is_data(lines[place], cells)]
+    if not data:
+        return None
+    # Of widths as common as each other, the later is the table's and the earlier the title's.
+    width = Counter(len(rows[at][1]) for at in reversed(data)).most_common(1)[0][0]
+    data = [at for at in data if len(rows[at][1]) == width]
+    first = next(at for at in data if not _heads(rows[at][1], [rows[later][1] for later in data if later > at]))
+    sample = rows[first][1]
+    open_ended = delimiter == SPACES and is_word(sample[-1])
+    if header := _header(rows[:first], lines, sample, open_ended):
+        place, cells = header
+        preamble = frozenset(line for line in lines[: place + 1] if line.strip())
+        return Layout(delimiter, header_names(settings.columns or cells), preamble, place + 1, open_ended)
+    if any(map(is_word, sample)) and len(data) < 3 and not (final or settings.columns):
+        return None  # It may yet prove to be a title.
+    start = rows[first][0]
+    return Layout(delimiter, settings.columns or invented_names(sample), frozenset(lines[:start]), start, open_ended)
+
+
+def invented_names(sample: Sequence[str]) -> tuple[str, ...]:
+    """For a table with no header. A first column of recent epochs is its time."""
+    if len(sample) == 1:
+        return ("value",)
+    timed = re.fullmatch(r"1\d{9}(\d{3}){0,3}(\.\d+)?", sample[0]) or _TIME.match(sample[0])
+    return tuple("time" if timed and not place else f"column_{place + 1}" for place in range(len(sample)))
+
+
+def _uncommented(line: str, delimiter: str) -> list[str]:
+    return cells_of(line.removeprefix("# "), delimiter)
+
+
+def _is_data(line: str, cells: list[str]) -> bool:
+    return not line.startswith("# ") and any(map(is_number, cells))
+
+
+def _delimiter(lines: list[str], candidates: str) -> str | None:
+    """The first that splits most lines with digits, and leaves a number in them."""
+    recent = [line for line in lines if re.search(r"\d", line) and not line.startswith("# ")][-20:]
+    for delimiter in candidates:
+        rows = [cells_of(line, delimiter) for line in recent]
+        if 2 * sum(len(cells) > 1 and any(map(is_number, cells)) for cells in rows) >= max(len(rows), 1):
+            lone_name = is_word(lines[0]) and delimiter not in lines[0] and lines[1:2] != []
+            if delimiter == "," and lone_name and all(re.fullmatch(r"-?\d+(,\d+)?", row) for row in lines[1:]):
+                return ";"  # One named column, with decimal commas.
+            return delimiter
+    if not any(any(map(is_number, cells_of(line, "\t"))) for line in recent):
+        return None
+    return "," if "," in candidates else candidates[0]
+
+
+def _heads(row: list[str], below: list[list[str]]) -> bool:
+    """Whether a row with numbers in it is a header all the same, like `time,1,2` or pandas' `,0,1`."""
+    if not below:
+        return False
+    counting = [cell for cell in row if cell] == [str(number) for number in range(sum(map(bool, row)))]
+    if counting and len(row) > 1 and any("." in cell for cell in below[0]):
+        return True
+    return is_word(row[0]) and not any(is_word(cells[0]) for cells in below[:5])
+
+
+def _header(
+    above: list[tuple[int, list[str]]], lines: Sequence[str], sample: list[str], open_ended: bool
+) -> tuple[int, list[str]] | None:
+    """The line that names the columns: above it may be titles, and below it units or gaps."""
+    candidates = list(_fitting(above, lines, sample, open_ended))
+
+    def merit(candidate: tuple[int, list[str]]) -> tuple[int, bool, int]:
+        place, cells = candidate
+        named = sum(is_word(cell) and bool(re.match(r"%?[^\W\d]|@", cell)) for cell in set(cells))
+        return named, any(map(names.time_rank, cells)), place
+
+    best = max(candidates, key=merit, default=None)
+    return best if best and (any(map(is_word, best[1])) or any(map(is_number, best[1]))) else None
+
+
+def _fitting(
+    above: list[tuple[int, list[str]]], lines: Sequence[str], sample: list[str], open_ended: bool
+) -> Iterator[tuple[int, list[str]]]:
+    width = len(sample)
+    filled = max(place for place, cell in enumerate(sample) if cell) + 1
+    for place, cells in above:
+        if len(cells) == width:
+            yield place, ["time" if _TIME.match(cells[0]) and is_word(cells[-1]) else cells[0], *cells[1:]]
+        elif width == 1:
+            yield place, [" ".join(cells)]
+        elif filled <= len(cells) < width or (len(cells) > width and not any(cells[width:])):
+            yield place, cells[:width]  # One of them ends in a delimiter.
+        elif place == above[-1][0] and len(cells) > 1 and all(map(is_word, cells)):
+            if open_ended and len(cells) < width:
+                yield place, cells
+            elif len(cells) == width - 1 and (sample[0] in ("0", "1") or is_word(sample[0])):
+                yield place, ["", *cells]  # R leaves its row names without a heading.
+            elif lines[place].count(" ") < len(cells) * 2:
+                yield place, cells  # Rows that do not fit it are refused, rather than misnamed.

@@ -1,0 +1,164 @@
+"""Times in their usual spellings, to microseconds in UTC."""
+
+import re
+from datetime import timedelta
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from streamer.errors import StreamerError
+from streamer.settings.input import Input
+
+Times = NDArray[np.datetime64]
+
+NO_TIME = np.datetime64("NaT", "us")
+EARLIEST, LATEST = np.datetime64("1700", "us"), np.datetime64("2300", "us")
+CLOCK = r"^\d{1,2}:\d\d(:\d\d([.,]\d+)?)?( ?[AaPp][Mm])?$"
+DATE = r"^(\d{4}[-/]\d\d[-/]\d\d|\d\d?[/.]\d\d?[/.]\d{4})([T ]\d\d?:\d\d|$)"
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_SPELLING = re.compile(
+    rf"""(?P<weekday>(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\ +)?
+    (?: (?P<year_first>\d{{4}}(?P<a>[-/.])\d\d?(?P=a)\d\d?)
+      | (?P<compact>\d{{8}}(?=[T\ _-]\d))
+      | (?P<year_last>(?P<one>\d\d?)(?P<b>[-/.])(?P<two>\d\d?)(?P=b)(?:\d{{4}}|\d\d))
+      | (?P<named>(?:\d\d?\.?[-/\ ]{_MONTH}|{_MONTH}\ +\d\d?)(?:,?[-/\ ](?:\d{{4}}|\d\d(?![\d:])))?)
+      | (?P<month>\d{{4}}-\d\d$)
+    )
+    (?: (?P<gap>[T_:-]|,?\ +(?:@\ )?)
+        (?P<clock>\d\d?:\d\d?(?::\d\d?)?|\d{{6}})(?P<fraction>[.,]\d+)?(?P<half>\ ?[ap]m)? )?
+    (?P<zone>\ ?(?:Z|UTC|GMT)?(?P<offset>[-+]\d\d(?::?\d\d)?)?)(?P<tail>\ \d{{4}}|(?<=\d)\ [a-z]{{3,5}})?""",
+    re.VERBOSE | re.IGNORECASE | re.ASCII,
+)
+_YEAR_LAST = r"^(?:[A-Za-z]+,? +)?(\d\d?)[-/](\d\d?)[-/]\d\d"
+
+
+def from_numbers(numbers: NDArray[np.float64], *, dates: bool = False) -> Times:
+    """Epochs, whose size tells their unit. A field of `dates` may hold 20260105 or a spreadsheet's days."""
+    size = np.abs(numbers)
+    with np.errstate(invalid="ignore", over="ignore"):
+        micros = numbers * np.select([size < 1e11, size < 1e14, size < 1e17], [1e6, 1e3, 1.0], 1e-3)
+        if dates:
+            days = (numbers > 1e4) & (numbers < 1e5)
+            micros[days] = np.rint((numbers[days] - 25_569) * 86_400) * 1e6
+        times = np.where(np.abs(micros) < 1e17, np.rint(micros), np.nan).astype("M8[us]")
+    return _plausible(times)
+
+
+class TimeReader:
+    """With `infer`, a date such as 13/01/2026 settles the order of day and month for the rest."""
+
+    def __init__(self, settings: Input, *, infer: bool) -> None:
+        self._zone = settings.timezone
+        self._pattern = settings.time_format
+        self._order: str | None = settings.date_order
+        self._infer = infer
+
+    def read(self, numbers: NDArray[np.float64], text: pl.Series | None, *, dates: bool = False) -> Times:
+        """NaT where a cell is no time."""
+        times = np.full(len(numbers), NO_TIME)
+        if (numeric := np.isfinite(numbers)).any():
+            if self._pattern and text is None:
+                text = pl.Series(numbers).cast(pl.Int64, strict=False).cast(pl.String)
+            times = from_numbers(numbers, dates=dates)
+            for low, pattern in ((1.9e13, "%Y%m%d%H%M%S"), (1.9e7, "%Y%m%d"))[: 1 + dates]:
+                if (packed := (numbers > low) & (numbers < low * 1.2)).any():
+                    digits = pl.Series(numbers[packed].astype(np.int64)).cast(pl.String)
+                    times[packed] = self._parse(digits, pattern)
+        if text is None:
+            return times
+        if self._pattern:
+            stated = self._parse(text, self._pattern)
+            return np.where(np.isnat(stated), times, stated)
+        if not numeric.all():
+            self._read_text(text, times, np.flatnonzero(~numeric))
+        return times
+
+    def complaint(self, cell: object) -> str:
+        if self._order is None and isinstance(cell, str) and re.match(_YEAR_LAST, cell):
+            return (
+                f"the date {cell!r} does not say whether the day or the month comes first; "
+                'set input.date_order to "day-first" or "month-first"'
+            )
+        return f"{str(cell)[:60]!r} is not a time; set input.time_format, or ignore the field"
+
+    def _read_text(self, text: pl.Series, times: Times, waiting: NDArray[np.intp]) -> None:
+        """Work out the pattern of the first cell that is still unread, and try it on all the rest."""
+        tried = set()
+        for row in map(int, waiting):
+            if not np.isnat(times[row]) or not (cell := text[row]):
+                continue
+            if self._order is None and self._infer and re.match(_YEAR_LAST, cell):
+                self._infer_order(text, cell)
+            if (pattern := self._pattern_of(cell.strip())) and pattern not in tried:
+                tried.add(pattern)
+                rest = waiting[np.isnat(times[waiting])]
+                times[rest] = self._parse(text if len(rest) == len(text) else text.gather(rest), pattern)
+                if not np.isnat(times[rest]).any():
+                    return
+
+    def _infer_order(self, text: pl.Series, cell: str) -> None:
+        one, two = (text.str.extract(_YEAR_LAST, group).cast(pl.Int8, strict=False) for group in (1, 2))
+        telling = ((one > 12) != (two > 12)).arg_true()
+        if not len(telling):
+            raise StreamerError(self.complaint(cell))
+        self._order = "day-first" if one[telling[0]] > 12 else "month-first"
+
+    def _pattern_of(self, cell: str) -> str | None:
+        if not (found := _SPELLING.fullmatch(cell)):
+            return None
+        part = found.groupdict("")
+        if part["year_first"]:
+            date = part["a"].join(["%Y", "%m", "%d"])
+        elif part["year_last"]:
+            order = self._order or ("day-first" if part["b"] == "." else None)
+            if order is None:
+                return None
+            year = "%Y" if part["year_last"][-4:].isdigit() else "%y"
+            date = part["b"].join(["%d", "%m", year] if order == "day-first" else ["%m", "%d", year])
+        elif part["named"]:
+            numbers = iter(["%d", "%Y" if part["named"][-4:].isdigit() else "%y"])
+            date = re.sub(r"\d+|[A-Za-z]+", lambda m: next(numbers) if m[0].isdigit() else "%B", part["named"])
+        else:
+            date = "%Y%m%d" if part["compact"] else "%Y-%m"
+        clock = ["%H%M%S", "%H:%M", "%H:%M:%S"][part["clock"].count(":")] if part["clock"] else ""
+        if part["half"]:
+            clock = clock.replace("%H", "%I")
+        fraction = part["fraction"] and ("%.f" if part["fraction"][0] == "." else ",%3f")
+        zone = part["zone"].replace(part["offset"], "%#z") if part["offset"] else part["zone"]
+        if part["tail"][1:].isdigit():
+            zone += " %Y"
+        elif part["tail"]:
+            if not part["offset"]:
+                return None  # CST and IST each name several zones.
+            zone += part["tail"]
+        weekday = re.sub("[A-Za-z]+", "%A", part["weekday"])
+        pattern = weekday + date + part["gap"] + clock + fraction + re.sub(r"\S+", "%p", part["half"]) + zone
+        return pattern if "%y" in pattern.lower() else None
+
+    def _parse(self, text: pl.Series, pattern: str) -> Times:
+        try:
+            times = text.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
+        except pl.exceptions.PolarsError as error:
+            if pattern != self._pattern:
+                return np.full(len(text), NO_TIME)
+            raise StreamerError(f"input.time_format is {pattern!r}: {error}".splitlines()[0]) from None
+        if not re.search("z|Z|UTC|GMT|%s|%[+]", pattern):
+            times = self.localise(times)
+        return _plausible(times.to_numpy())
+
+    def localise(self, times: pl.Series) -> pl.Series:
+        """An hour that comes twice is taken as its first; one that is skipped, as the hour after."""
+        if self._zone == "UTC":
+            return times
+        hour = timedelta(hours=1)
+        placed, earlier = (
+            naive.dt.replace_time_zone(self._zone, ambiguous="earliest", non_existent="null")
+            for naive in (times, times - hour)
+        )
+        return placed.fill_null(earlier + hour)
+
+
+def _plausible(times: Times) -> Times:
+    return np.where((times >= EARLIEST) & (times < LATEST), times, NO_TIME)
