@@ -39,7 +39,9 @@ class Assembler:
         self._roles = Roles(settings)
         self._times = TimeReader(settings, infer=infer)
 
-    def batches(self, points: Points, offsets: NDArray[np.int64], messages: Messages | None = None) -> list[Batch]:
+    def batches(
+        self, points: Points, offsets: NDArray[np.int64], messages: Messages | None = None
+    ) -> list[Batch]:
         """`offsets` and `messages` go record for record with `points.raws`."""
         roles = [self._roles.of(column.name, column.name in points.measured) for column in points.columns]
         dating = date(points, roles, self._times)
@@ -56,13 +58,15 @@ class Assembler:
         batches = []
         for rows, part in _parts(accepted, features):
             distinct, key_index = _distinct(point_keys, rows)
-            batch = Batch(offsets[points.records[rows]], times[rows], distinct, key_index, *_table(rows, part))
+            batch = Batch(
+                offsets[points.records[rows]], times[rows], distinct, key_index, *_table(rows, part)
+            )
             batch.kept = None if kept is None else kept[rows]
             batch.partition = messages.partition if messages else None
             batches.append(batch)
         lines = points.lines
         batches[0].rejects = [
-            Reject(int(offsets[at]), fault.reason, fault.detail, points.raws[at], lines and lines[at] or None)
+            Reject(int(offsets[at]), fault.reason, fault.detail, points.raws[at], (lines and lines[at]) or None)
             for at, fault in sorted(points.faults.items())
         ]
         self.survey.points += len(accepted)
@@ -95,7 +99,9 @@ class Assembler:
                 counters = None if kinds is None else _cumulative(name, patterns, kinds[column.rows])
                 if counters is not None:
                     self.survey.counters.add(name)
-                yield Feature(name, column.rows, values if complete else np.where(found, values, np.nan), counters)
+                yield Feature(
+                    name, column.rows, values if complete else np.where(found, values, np.nan), counters
+                )
             if not complete and column.text is not None and self.survey.watches(name):
                 self._warn_of_text(points, column, column.text, ~found)
 
@@ -111,7 +117,9 @@ class Assembler:
             values[unread] = np.fmin(values[unread], flags.to_numpy())
         return values
 
-    def _warn_of_text(self, points: Points, column: Column, text: pl.Series, unread: NDArray[np.bool_]) -> None:
+    def _warn_of_text(
+        self, points: Points, column: Column, text: pl.Series, unread: NDArray[np.bool_]
+    ) -> None:
         places = np.flatnonzero(unread & ~text.str.contains(MISSING).fill_null(True).to_numpy())
         for place in places.tolist():
             record = int(points.records[column.rows[place]])
@@ -137,7 +145,9 @@ class Assembler:
             point_keys = pick(list(map(keys.joined, distinct)), index.astype(np.intp))
         if not all(point_keys):
             keyless = np.flatnonzero([not key for key in point_keys])
-            points.refuse(keyless, "no_key", f"the record has no {' or '.join(fields)}, which input.key names")
+            points.refuse(
+                keyless, "no_key", f"the record has no {' or '.join(fields)}, which input.key names"
+            )
         return point_keys
 
     def _with_kafka_keys(self, own: list[str] | None, points: Points, messages: Messages) -> list[str] | None:
@@ -152,7 +162,9 @@ class Assembler:
     def _refuse_long_keys(self, points: Points, point_keys: list[str] | None) -> None:
         if point_keys and max(map(len, point_keys)) > keys.MAX_KEY_CHARACTERS:
             long = np.flatnonzero([len(key) > keys.MAX_KEY_CHARACTERS for key in point_keys])
-            points.refuse(long, "key_too_long", f"the key is over {keys.MAX_KEY_CHARACTERS:,} characters long")
+            points.refuse(
+                long, "key_too_long", f"the key is over {keys.MAX_KEY_CHARACTERS:,} characters long"
+            )
 
     def _refuse_wordy(self, points: Points, dating: Dating, point_keys: list[str] | None) -> None:
         """With no time, no key, no number and no gap where one would be, a record is not a point."""
@@ -195,7 +207,11 @@ def _kept(points: Points, roles: list[Role]) -> pl.DataFrame | None:
         if role.kept:
             cells = kept.setdefault(column.name, np.full(len(points.records), None, object))
             cells[column.rows] = [_as_json(cell, points.typed) for cell in column.cells()]
-    return pl.DataFrame([pl.Series(name, cells.tolist(), pl.String) for name, cells in kept.items()]) if kept else None
+    return (
+        pl.DataFrame([pl.Series(name, cells.tolist(), pl.String) for name, cells in kept.items()])
+        if kept
+        else None
+    )
 
 
 def _as_json(cell: Any, typed: bool) -> str | None:
@@ -220,7 +236,9 @@ def _parts(rows: Rows, features: list[Feature]) -> Iterator[tuple[Rows, list[Fea
         for name, its_rows, values, counters in features:
             span = slice(*its_rows.searchsorted((half[0], half[-1] + 1)))
             if span.start < span.stop:
-                within.append(Feature(name, its_rows[span], values[span], None if counters is None else counters[span]))
+                within.append(
+                    Feature(name, its_rows[span], values[span], None if counters is None else counters[span])
+                )
         yield from _parts(half, within)
 
 

@@ -88,4 +88,6 @@ class AvroDecoder:
                 break
             time.sleep(pause or 0)
         place = self._url.netloc.decode()
-        raise StreamerError(f"the schema registry at {place} gave no schema ({cause}); check input.schema_registry")
+        raise StreamerError(
+            f"the schema registry at {place} gave no schema ({cause}); check input.schema_registry"
+        )

@@ -4,8 +4,6 @@ import re
 from collections.abc import Sequence
 
 
-
-
 class Lines:
     """A line over the limit comes cut to one byte more, which is enough to refuse it."""
 

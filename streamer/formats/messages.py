@@ -23,7 +23,9 @@ class MessageDecoder:
         if settings.format == "parquet":
             raise StreamerError("input.format is 'parquet', which is for files; leave it out for a topic")
         self._assembler = Assembler(settings, infer=False)
-        self._parser = MessageTable(settings) if settings.format in TABLE_FORMATS else DocumentParser(settings)
+        self._parser = (
+            MessageTable(settings) if settings.format in TABLE_FORMATS else DocumentParser(settings)
+        )
         self._count = 0
         self.survey = self._assembler.survey
 

@@ -95,6 +95,8 @@ def _record_type(names: tuple[str, ...]) -> type[msgspec.Struct]:
     """A record with these fields, then the rare ones. A field that is None is left out."""
     slots = {f"field_{place}": name for place, name in enumerate(names)}
     # No value is ever UNSET, so the fields that have it for a default are always written.
-    fields = [(slot, Any, msgspec.UNSET if name in ("cluster", "cell") else None) for slot, name in slots.items()]
+    fields = [
+        (slot, Any, msgspec.UNSET if name in ("cluster", "cell") else None) for slot, name in slots.items()
+    ]
     fields += [(name, Any, None) for name in _RARE_FIELDS]
     return msgspec.defstruct("Record", fields, rename=slots, omit_defaults=True, gc=False)

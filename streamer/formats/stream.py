@@ -72,7 +72,9 @@ class Stream:
                 before, count = count, count + len(points.raws)
                 batches = self._assembler.batches(points, np.arange(before, count))
                 if not points.typed or self._parquet:  # A header lists every field there will be.
-                    self._insist(self.survey.absent("key", "time", "features", "keep") if not before else None)
+                    self._insist(
+                        self.survey.absent("key", "time", "features", "keep") if not before else None
+                    )
                 elif before < PATIENCE_RECORDS <= count and not self.survey.points:
                     self._insist(self.survey.absent("key"))
                 yield from (batch for batch in batches if len(batch) or batch.rejects)
@@ -112,7 +114,9 @@ class Stream:
                 if _INDENTED.match(text) or (_ARRAY.match(text) and one_line):
                     return self._documents(Objects(limit), whole)
                 sample = lines[:MAX_HEADER_LINES]
-                if self._settings.format or any(_JSON_LINE.match(s) or influx.LIKELY.match(s) for s in sample):
+                if self._settings.format or any(
+                    _JSON_LINE.match(s) or influx.LIKELY.match(s) for s in sample
+                ):
                     if lines and text.strip() not in (b"[", b"{"):
                         return self._documents(Lines(limit), whole)
                     continue

@@ -46,7 +46,9 @@ class Survey:
 
     def watches(self, name: str) -> bool:
         """Whether text in this field would be news."""
-        return self.uses.get(name) == FEATURE and name not in self._warned and len(self._warned) < MAX_WARNINGS
+        return (
+            self.uses.get(name) == FEATURE and name not in self._warned and len(self._warned) < MAX_WARNINGS
+        )
 
     def warn(self, name: str, message: str) -> None:
         self._warned.add(name)

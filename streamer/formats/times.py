@@ -119,7 +119,9 @@ class TimeReader:
             date = part["b"].join(["%d", "%m", year] if order == "day-first" else ["%m", "%d", year])
         elif part["named"]:
             numbers = iter(["%d", "%Y" if part["named"][-4:].isdigit() else "%y"])
-            date = re.sub(r"\d+|[A-Za-z]+", lambda m: next(numbers) if m[0].isdigit() else "%B", part["named"])
+            date = re.sub(
+                r"\d+|[A-Za-z]+", lambda m: next(numbers) if m[0].isdigit() else "%B", part["named"]
+            )
         else:
             date = "%Y%m%d" if part["compact"] else "%Y-%m"
         clock = ["%H%M%S", "%H:%M", "%H:%M:%S"][part["clock"].count(":")] if part["clock"] else ""

@@ -26,7 +26,9 @@ class Reader:
     def __init__(self, source: str, encoding: str, stop: threading.Event) -> None:
         self._name = "stdin" if source == STANDARD else source
         try:
-            self._file = io.FileIO(0, closefd=False) if source == STANDARD else io.FileIO(Path(source).expanduser())
+            self._file = (
+                io.FileIO(0, closefd=False) if source == STANDARD else io.FileIO(Path(source).expanduser())
+            )
         except OSError as error:
             raise StreamerError(f"cannot read {self._name}: {error.strerror}") from None
         self._regular = stat.S_ISREG(os.fstat(self._file.fileno()).st_mode)
@@ -100,7 +102,9 @@ class Reader:
                 if select.select([self._file], [], [], STOP_CHECK_SECONDS)[0]:
                     data = os.read(self._file.fileno(), size)
                     if self._regular:
-                        self.progress = min(self._file.tell() / max(os.fstat(self._file.fileno()).st_size, 1), 1.0)
+                        self.progress = min(
+                            self._file.tell() / max(os.fstat(self._file.fileno()).st_size, 1), 1.0
+                        )
                     return data
         except OSError as error:
             raise StreamerError(f"cannot read {self._name}: {error.strerror}") from None

@@ -15,9 +15,13 @@ def read(record: Document) -> list[Reading] | None:
         raise Fault("malformed", "collectd's values, dsnames and dstypes are not lists of one length")
     plugin, names = keys.text(record["plugin"]), list(map(keys.text, names))
     tags = {tag: record[tag] for tag in IDENTITY if record.get(tag)}
-    counters = tuple(glob.escape(n) for n, kind in zip(names, types, strict=True) if kind in ("derive", "counter"))
+    counters = tuple(
+        glob.escape(n) for n, kind in zip(names, types, strict=True) if kind in ("derive", "counter")
+    )
     fields, series = dict(zip(names, values, strict=True)), keys.series(plugin, tags)
-    return [Reading("collectd JSON", fields, series, record.get("time"), {"plugin": plugin, **tags}, counters)]
+    return [
+        Reading("collectd JSON", fields, series, record.get("time"), {"plugin": plugin, **tags}, counters)
+    ]
 
 
 SHAPES = [Shape(frozenset({"values", "dsnames", "dstypes", "plugin"}), read)]

@@ -12,7 +12,9 @@ def read(record: Document) -> list[Reading] | None:
         return None
     labels = {label: value for label, value in labels.items() if label != "__name__"}
     values, tags = {name: record["value"]}, {"name": name, **labels}
-    return [Reading("Prometheus JSON", values, keys.series(name, labels), record["timestamp"], tags, COUNTERS)]
+    return [
+        Reading("Prometheus JSON", values, keys.series(name, labels), record["timestamp"], tags, COUNTERS)
+    ]
 
 
 SHAPES = [Shape(frozenset({"name", "labels", "value", "timestamp"}), read)]

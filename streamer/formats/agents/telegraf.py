@@ -17,7 +17,15 @@ COUNTERS = {
     "nstat": ("*",),
     "procstat": ("cpu_time*", "*_faults", "*_context_switches", "*read_*", "*write_*"),
     "prometheus": prometheus.COUNTERS,
-    "redis": ("total_c*", "total_net_*", "keyspace_hits", "keyspace_misses", "*ed_keys", "used_cpu_*", "uptime"),
+    "redis": (
+        "total_c*",
+        "total_net_*",
+        "keyspace_hits",
+        "keyspace_misses",
+        "*ed_keys",
+        "used_cpu_*",
+        "uptime",
+    ),
     "swap": ("in", "out"),
     "system": ("uptime",),
 }
@@ -32,7 +40,9 @@ def read(record: Document) -> list[Reading] | None:
     if type(name) is not str or type(fields) is not dict:
         return None
     series = keys.series(name, tags)
-    return [Reading("Telegraf JSON", fields, series, record["timestamp"], {"name": name, **tags}, counters(name))]
+    return [
+        Reading("Telegraf JSON", fields, series, record["timestamp"], {"name": name, **tags}, counters(name))
+    ]
 
 
 SHAPES = [Shape(frozenset({"name", "fields", "timestamp"}), read)]

@@ -33,10 +33,16 @@ class Layout(NamedTuple):
 
 def cells_of(line: str, delimiter: str) -> list[str]:
     if delimiter == SPACES:
-        return [cell.strip('"') for cell in _ALIGNED.findall(line)] if ":" in line or '"' in line else line.split()
+        return (
+            [cell.strip('"') for cell in _ALIGNED.findall(line)]
+            if ":" in line or '"' in line
+            else line.split()
+        )
     if '"' in line:
         with suppress(csv.Error):
-            return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+            return [
+                cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+            ]
     return [cell.strip() for cell in line.split(delimiter)]
 
 
@@ -71,7 +77,9 @@ def find_layout(lines: Sequence[str], settings: Input, *, final: bool) -> Layout
     # Of widths as common as each other, the later is the table's and the earlier the title's.
     width = Counter(len(rows[at][1]) for at in reversed(data)).most_common(1)[0][0]
     data = [at for at in data if len(rows[at][1]) == width]
-    first = next(at for at in data if not _heads(rows[at][1], [rows[later][1] for later in data if later > at]))
+    first = next(
+        at for at in data if not _heads(rows[at][1], [rows[later][1] for later in data if later > at])
+    )
     sample = rows[first][1]
     open_ended = delimiter == SPACES and is_word(sample[-1])
     if header := _header(rows[:first], lines, sample, open_ended):
@@ -81,7 +89,9 @@ def find_layout(lines: Sequence[str], settings: Input, *, final: bool) -> Layout
     if any(map(is_word, sample)) and len(data) < 3 and not (final or settings.columns):
         return None  # It may yet prove to be a title.
     start = rows[first][0]
-    return Layout(delimiter, settings.columns or invented_names(sample), frozenset(lines[:start]), start, open_ended)
+    return Layout(
+        delimiter, settings.columns or invented_names(sample), frozenset(lines[:start]), start, open_ended
+    )
 
 
 def invented_names(sample: Sequence[str]) -> tuple[str, ...]:
@@ -107,7 +117,11 @@ def _delimiter(lines: list[str], candidates: str) -> str | None:
         rows = [cells_of(line, delimiter) for line in recent]
         if 2 * sum(len(cells) > 1 and any(map(is_number, cells)) for cells in rows) >= max(len(rows), 1):
             lone_name = is_word(lines[0]) and delimiter not in lines[0] and lines[1:2] != []
-            if delimiter == "," and lone_name and all(re.fullmatch(r"-?\d+(,\d+)?", row) for row in lines[1:]):
+            if (
+                delimiter == ","
+                and lone_name
+                and all(re.fullmatch(r"-?\d+(,\d+)?", row) for row in lines[1:])
+            ):
                 return ";"  # One named column, with decimal commas.
             return delimiter
     if not any(any(map(is_number, cells_of(line, "\t"))) for line in recent):

@@ -73,7 +73,9 @@ class TableParser:
     def _reader(self, lines: Iterator[str]) -> "csv._reader":  # type: ignore[name-defined]
         return csv.reader(lines, delimiter=self._layout.delimiter, skipinitialspace=True, strict=True)
 
-    def parse(self, raws: Sequence[bytes], lines: Sequence[int] | None) -> tuple[Points, dict[int, tuple[str, ...]]]:
+    def parse(
+        self, raws: Sequence[bytes], lines: Sequence[int] | None
+    ) -> tuple[Points, dict[int, tuple[str, ...]]]:
         """The records' points, and the headers among them that name other columns, by place."""
         layout, width = self._layout, len(self._layout.names)
         faults = oversized(raws, self._max_bytes)
@@ -102,13 +104,19 @@ class TableParser:
             elif not "".join(cells).strip() or line in layout.preamble or line.startswith("# "):
                 is_record[at] = lines is None or (width == 1 and line == '""')
             elif widths[at] != width:
-                faults[at] = Fault("malformed", f"the row has {widths[at]} cells, but the table has {width} columns")
+                faults[at] = Fault(
+                    "malformed", f"the row has {widths[at]} cells, but the table has {width} columns"
+                )
         if lines is None:
-            faults |= dict.fromkeys(np.flatnonzero(~is_record).tolist(), Fault("no_numbers", "the row is a header"))
+            faults |= dict.fromkeys(
+                np.flatnonzero(~is_record).tolist(), Fault("no_numbers", "the row is a header")
+            )
             is_record[:] = True
         places = np.flatnonzero(is_record)
         taken = np.flatnonzero(is_record[fitting])
-        points = Points(FORMAT_NAMES.get(layout.delimiter, "CSV"), raws, fitting, [], faults, lines, typed=False)
+        points = Points(
+            FORMAT_NAMES.get(layout.delimiter, "CSV"), raws, fitting, [], faults, lines, typed=False
+        )
         if len(places) < len(raws):
             renumbered = is_record.cumsum() - 1
             points.raws, points.lines = pick(raws, places), pick(lines or (), places)
@@ -175,7 +183,9 @@ class MessageTable:
 
     def __init__(self, settings: Input) -> None:
         if not settings.columns:
-            raise StreamerError(f"a topic of {settings.format} rows has no header; name them in input.columns")
+            raise StreamerError(
+                f"a topic of {settings.format} rows has no header; name them in input.columns"
+            )
         delimiter = {"tsv": "\t", "columns": SPACES}.get(settings.format or "", ",")
         if delimiter == "," and settings.decimal == "comma":
             delimiter = ";"
