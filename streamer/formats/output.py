@@ -50,8 +50,8 @@ def _records(results: Results, rows: Rows, output: Output) -> list[Any]:
     batch, verdicts = results
     absent = repeat(None)
     columns: dict[str, Any] = {"offset": batch.offsets[rows].tolist()}
-    if batch.origins is not None:
-        columns["partition"] = batch.origins[rows].tolist()
+    if (origins := getattr(batch, "origins", None)) is not None:
+        columns["partition"] = origins[rows].tolist()
     elif batch.partition is not None:
         columns["partition"] = repeat(batch.partition)
     times = batch.times[rows]
