@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 from contextlib import ExitStack, closing
+from importlib import import_module
 from pathlib import Path
 
 import click
@@ -57,9 +58,9 @@ def work(settings: Settings) -> None:
 
     from streamer import metrics
     from streamer.notify import Notifier
-    from streamer.pipeline import local
     from streamer.pipeline.destinations import check_distinct, open_sinks
 
+    loop = import_module(f"streamer.pipeline.{'kafka' if is_kafka(settings.input.source) else 'local'}")
     check_distinct(settings)
     status, live = Status(), _shows_live_view(settings)
     with ExitStack() as stack:
@@ -68,7 +69,7 @@ def work(settings: Settings) -> None:
         sinks = [stack.enter_context(closing(sink)) for sink in open_sinks(settings, stop, stdout=not live)]
         if view := _view(settings, status, live):
             sinks.append(stack.enter_context(closing(view)))
-        local.run(settings, [*sinks, notifier, counter], status, notifier, stop)
+        loop.run(settings, [*sinks, notifier, counter], status, notifier, stop)
     if stop.signal and status.input_progress is not None and status.input_progress < 1:
         sys.exit(128 + stop.signal)  # A stream ends this way, but a file was left unfinished.
 

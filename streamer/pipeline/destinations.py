@@ -24,14 +24,18 @@ def open_sinks(settings: Settings, stop: threading.Event, *, stdout: bool = True
     for output in settings.output:
         if is_kafka(output.to):
             if not from_kafka:
-                raise NotImplementedError
+                from streamer.transport.kafka import Topic, TopicSink
+
+                yield TopicSink(Topic(settings.kafka, output.to), output)
         elif stdout or output.to != STANDARD:
             yield lines(output.to, partial(encode, output=output))
     if place := settings.input.dead_letter:
         if not is_kafka(place):
             yield lines(place, dead_letter_lines)
         elif not from_kafka:
-            raise NotImplementedError
+            from streamer.transport.kafka import DeadLetterSink, Topic
+
+            yield DeadLetterSink(Topic(settings.kafka, place))
 
 
 def check_distinct(settings: Settings) -> None:
