@@ -45,16 +45,13 @@ def command(output: str) -> None:
     console.print(Text.assemble((TITLE, "bold"), "\n", ABOUT, "\n", (CREDIT, "dim"), "\n"))
     # Importing river.datasets would take seconds.
     settings = Settings(input=Input(source=str(files("river") / "datasets" / "water-flow.csv")))
-    recording, portrait = contents.record(settings, Status())
-    threshold, path = settings.alerts.threshold, Path(output)
-    tell(recording, threshold, console)
-    page.write(
-        contents.of_recording(recording, portrait, threshold, contents.Selection()), path, TITLE, CREDIT
-    )
+    recording, drawn = contents.of_source(settings, Status(), contents.Selection(max_keys=1))
+    tell(recording, settings.alerts.threshold, console)
+    page.write(drawn, Path(output), TITLE, CREDIT)
 
     steps = Table.grid(padding=(0, 3), pad_edge=True)
     for example, purpose in NEXT:
         steps.add_row(Text(example, "cyan"), purpose)
     console.print("\nNext:", steps)
-    url = path.resolve().as_uri()
+    url = Path(output).resolve().as_uri()
     console.print(Text.assemble(("\nOpen the report: ", "bold"), (url, f"link {url}")), soft_wrap=True)

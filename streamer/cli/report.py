@@ -48,8 +48,7 @@ def command(settings: Settings, output: str, max_keys: int, show: tuple[str, ...
         return
     status = Status()
     with closing(ProgressBar(status)):
-        recording, portrait = contents.record(settings, status)
-    drawn = contents.of_recording(recording, portrait, settings.alerts.threshold, selection)
+        recording, drawn = contents.of_source(settings, status, selection)
     page.write(drawn, path, "Standard input" if source == STANDARD else Path(source).name)
     incidents = wording.count(len(recording.incidents.first), "incident")
     click.echo(f"Wrote {printable(output)}: {incidents} in {wording.count(status.points, 'point')}.")

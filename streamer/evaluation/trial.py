@@ -1,6 +1,7 @@
 """Runs the detector over labelled history, once per threshold."""
 
 from collections.abc import Iterable
+from contextlib import closing
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from streamer.batch import FIRING
 from streamer.errors import StreamerError
 from streamer.evaluation import labels
 from streamer.evaluation.measures import Outcome, Truth, average_precision
-from streamer.history.replay import Numbering, replay, scorer_from, stored_models
+from streamer.history.replay import Numbering, Replay
 from streamer.settings import Settings
 from streamer.settings.input import Input
 from streamer.status import Status
@@ -42,15 +43,16 @@ def evaluate(
     """The threshold decides what a model learns, so each one gets a model of its own."""
     own = settings.alerts.threshold
     levels = sorted({own, *thresholds})
-    source, stored = _keeping(settings.input, label), stored_models(settings)
+    settings = replace(settings, input=_keeping(settings.input, label))
     variants = [replace(settings, alerts=replace(settings.alerts, threshold=level)) for level in levels]
     keys, points, flags = Numbering(), [], []
-    for batch, verdicts in replay(source, [scorer_from(variant, stored) for variant in variants], status):
-        assert batch.kept is not None
-        key = keys.numbers(batch.keys)[batch.key_index]
-        written = labels.parse(batch.kept[label], batch.offsets)
-        points.append((key, batch.times, written, verdicts[levels.index(own)].score))
-        flags.append(np.array([(v.alert == FIRING, v.anomaly, v.opened_point > 0) for v in verdicts]))
+    with closing(Replay(variants, status)) as replay:
+        for batch, verdicts in replay.batches():
+            assert batch.kept is not None
+            key = keys.numbers(batch.keys)[batch.key_index]
+            written = labels.parse(batch.kept[label], batch.offsets)
+            points.append((key, batch.times, written, verdicts[levels.index(own)].score))
+            flags.append(np.array([(v.alert == FIRING, v.anomaly, v.opened_point > 0) for v in verdicts]))
 
     by_key = np.argsort(np.concatenate([columns[0] for columns in points]), kind="stable")
     key, times, written, scores = (np.concatenate(column)[by_key] for column in zip(*points, strict=True))

@@ -1,8 +1,8 @@
 """Scores a file as `run` would, but sends nothing and saves nothing."""
 
-from collections import ChainMap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import partial
 
 import numpy as np
@@ -15,56 +15,55 @@ from streamer.errors import StreamerError
 from streamer.pipeline.dispatch import Dispatcher
 from streamer.pipeline.local import conclude
 from streamer.settings import Settings
-from streamer.settings.input import Input
-from streamer.state.sqlite import read_records
+from streamer.state.sqlite import SqliteStore
 from streamer.status import Status
 from streamer.transport import is_kafka
 
 
-def stored_models(settings: Settings) -> dict[str, bytes]:
-    """The records in the state folder, if there is one. A running detector is not disturbed."""
-    if settings.state.dir:
-        return {key: record for chunk in read_records(settings.state.dir) for key, record in chunk.items()}
-    if settings.state.frozen:
-        raise StreamerError("state.frozen is set, but there are no models to score with; add --state DIR")
-    return {}
+def open_state(settings: Settings) -> SqliteStore:
+    """For reading only, and without disturbing a detector that is running on the folder."""
+    assert settings.state.dir
+    return SqliteStore(settings.state.dir, read_only=True, lock=False)
 
 
-class ScratchStore:
-    """A `Store` over stored models that keeps every change to itself."""
+class Replay:
+    """One scorer for each variant of the settings, all fed from one reading of the first one's source."""
 
-    def __init__(self, stored: dict[str, bytes]) -> None:
-        self._records = ChainMap({}, stored)
+    def __init__(self, variants: Sequence[Settings], status: Status) -> None:
+        self._settings, self._status = variants[0], status
+        state = self._settings.state
+        if is_kafka(self._settings.input.source):
+            raise StreamerError("the source is a Kafka topic, which has no end; save part of it to a file")
+        if state.frozen and not state.dir:
+            raise StreamerError("state.frozen is set, but there are no models to score with; add --state DIR")
+        with ExitStack() as stack:
+            self._stores = [stack.enter_context(open_state(v)) if state.dir else None for v in variants]
+            self.scorers = list(map(Scorer, variants, self._stores))
+            self._pool = stack.enter_context(ThreadPoolExecutor())
+            self._held = stack.pop_all()
 
-    def fetch(self, keys: Sequence[str]) -> Mapping[str, bytes]:
-        return {key: self._records[key] for key in keys if key in self._records}
-
-    def shelve(self, records: Mapping[str, bytes]) -> None:
-        self._records.update(records)
-
-
-def scorer_from(settings: Settings, stored: dict[str, bytes]) -> Scorer:
-    return Scorer(settings, ScratchStore(stored) if settings.state.dir else None)
-
-
-def replay(
-    source: Input, scorers: Sequence[Scorer], status: Status, *, expected: bool = False
-) -> Iterator[tuple[Batch, list[Verdicts]]]:
-    """Each batch that has points, decoded once, with every scorer's verdicts on it."""
-    if is_kafka(source.source):
-        raise StreamerError(
-            "the source is a Kafka topic, which has no end; save part of it and name the file"
-        )
-    dispatcher = Dispatcher([], status)
-    batches = formats.read(source)
-    with ThreadPoolExecutor() as pool:
-        for batch in batches:
-            verdicts = list(pool.map(partial(Scorer.score, batch=batch, expected=expected), scorers))
+    def batches(self, *, expected: bool = False) -> Iterator[tuple[Batch, list[Verdicts]]]:
+        """Each batch that has points, with every scorer's verdicts on it."""
+        dispatcher = Dispatcher([], self._status)
+        source, store = formats.read(self._settings.input), self._stores[0]
+        stored, seen = {key for chunk in store.chunks() for key in chunk} if store else set(), False
+        for batch in source:
+            score = partial(Scorer.score, batch=batch, expected=expected)
+            verdicts = list(self._pool.map(score, self.scorers))
             dispatcher.deliver(Results(batch, verdicts[0]))
-            status.input_progress = batches.progress
+            self._status.input_progress = source.progress
             if len(batch):
+                seen = seen or not stored.isdisjoint(batch.keys)
                 yield batch, verdicts
-    conclude(status, stopped=False)
+        conclude(self._status, stopped=False)
+        if store and not seen:
+            raise StreamerError(
+                f"the state in {store.folder} has no model for any key of this input; "
+                "use the --key that it was built with, or leave out --state"
+            )
+
+    def close(self) -> None:
+        self._held.close()
 
 
 class Numbering(dict[str, int]):

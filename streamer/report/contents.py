@@ -1,6 +1,8 @@
 """Decides what the page shows: which keys, which features, and how many points of each."""
 
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing, nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +12,7 @@ from streamer.batch import Results
 from streamer.detector.scorer import Scorer
 from streamer.detector.views import Portrait
 from streamer.errors import StreamerError
-from streamer.history.replay import replay, scorer_from, stored_models
+from streamer.history.replay import Replay, open_state
 from streamer.logs import printable
 from streamer.report import model
 from streamer.report.recording import Recording
@@ -25,7 +27,7 @@ SAMPLE_POINTS = 600  # Of each kind, normal and anomalous, drawn among the clust
 
 
 class Selection(NamedTuple):
-    max_keys: int = 30
+    max_keys: int
     keys: Sequence[str] = ()  # Drawn in place of the worst.
 
 
@@ -34,25 +36,23 @@ class Contents(NamedTuple):
     keys: list[dict[str, Any]]  # The page parses each only when it is shown.
 
 
-def record(
-    settings: Settings, status: Status
-) -> tuple[Recording, Callable[[str], tuple[Portrait, str] | None]]:
-    """Score the source. Also returns a way to get a key's model, and words on where that is from."""
-    stored = stored_models(settings)
-    scorer = scorer_from(settings, stored)
-    batches = replay(settings.input, [scorer], status, expected=True)
-    recording = Recording(Results(batch, verdicts) for batch, (verdicts,) in batches)
-    in_memory, viewer = set(scorer.keys()), Scorer(settings)
+def of_source(settings: Settings, status: Status, selection: Selection) -> tuple[Recording, Contents]:
+    """Score the source. A key's stored model is drawn if it has one, else the one that the source gave."""
+    with closing(Replay([settings], status)) as replay:
+        recording = Recording(Results(batch, v) for batch, (v,) in replay.batches(expected=True))
+        (scorer,) = replay.scorers
+        in_memory = set(scorer.keys())
 
     def portrait(key: str) -> tuple[Portrait, str] | None:
-        if key in stored:
-            return _stored_portrait(viewer, key, stored[key]), "as stored"
+        if store and (stored := store.fetch([key])):
+            return _viewer(settings, stored).portrait(key), "as stored"
         return (scorer.portrait(key), "at the end of the input") if key in in_memory else None
 
-    return recording, portrait
+    with open_state(settings) if settings.state.dir else nullcontext() as store:
+        return recording, _of_recording(recording, portrait, settings.alerts.threshold, selection)
 
 
-def of_recording(
+def _of_recording(
     recording: Recording,
     portrait: Callable[[str], tuple[Portrait, str] | None],
     threshold: float,
@@ -94,16 +94,19 @@ def of_recording(
 
 
 def of_state(settings: Settings, selection: Selection) -> Contents:
-    stored = stored_models(settings)
-    if not stored:
-        raise StreamerError(f"state.dir is {settings.state.dir!r}, which holds no models yet")
-    names, viewer = list(stored), Scorer(settings)
-    points, features = [], set[str]()
-    for name in names:
-        portrait = _stored_portrait(viewer, name, stored[name])
-        points.append(portrait.points)
-        features.update(portrait.features)
-    chosen = _choose(names, np.argsort(-np.array(points), kind="stable"), selection)
+    names, points, features = [], [], set[str]()
+    with open_state(settings) as store:
+        for chunk in store.chunks():
+            viewer = _viewer(settings, chunk)
+            for name in chunk:
+                portrait = viewer.portrait(name)
+                names.append(name)
+                points.append(portrait.points)
+                features.update(portrait.features)
+        if not names:
+            raise StreamerError(f"state.dir is {settings.state.dir!r}, which holds no models yet")
+        chosen = _choose(names, np.argsort(-np.array(points), kind="stable"), selection)
+        viewer = _viewer(settings, store.fetch([names[key] for key in chosen]))
     overview = {
         "figures": _sizes(sum(points), len(names), len(features)),
         "period": "Stored models",
@@ -112,15 +115,18 @@ def of_state(settings: Settings, selection: Selection) -> Contents:
     }
     keys = []
     for key in chosen:
-        portrait = _stored_portrait(viewer, names[key], stored[names[key]])
+        portrait = viewer.portrait(names[key])
         no_points = np.empty((0, len(portrait.features))), np.empty(0, np.bool_)
         keys.append({"model": _model(portrait, "as stored", portrait.features[:MAX_FEATURES], *no_points)})
     return Contents(overview, keys)
 
 
-def _stored_portrait(viewer: Scorer, key: str, stored: bytes) -> Portrait:
-    viewer.load({key: stored})
-    return viewer.portrait(key)
+def _viewer(settings: Settings, records: Mapping[str, bytes]) -> Scorer:
+    """A scorer that holds just these few models, so it need evict none."""
+    viewer = Scorer(settings)
+    viewer.max_bytes = sys.maxsize
+    viewer.load(records)
+    return viewer
 
 
 def _choose(names: list[str], ranking: np.ndarray, selection: Selection) -> list[int]:

@@ -18,6 +18,7 @@ REMEMBERED = 50  # Of each kind, open and resolved. Bounds the memory, and the w
 @dataclass(slots=True)
 class Incident:
     key: str
+    position: int  # Among all the points of this run.
     started: str
     peak: float = 0.0
     reasons: Sequence[Reason] = ()  # At the peak.
@@ -26,12 +27,13 @@ class Incident:
 
 class IncidentBoard:
     def __init__(self) -> None:
-        self.fired = 0
+        self.fired = self._points = 0
         self.open: dict[tuple[str, int], Incident] = {}  # By key and opening point, oldest first.
         self._resolved: list[Incident] = []
 
     def add(self, results: Results) -> None:
         batch, verdicts = results
+        self._points += len(batch)
         if not (verdicts.anomaly.any() or verdicts.alert.any()):
             return
         columns = (verdicts.score, verdicts.anomaly, verdicts.alert, verdicts.opened_point)
@@ -51,6 +53,7 @@ class IncidentBoard:
                     self._resolved.append(self.open.pop(identity))
         for identity in list(self.open)[:-REMEMBERED]:
             del self.open[identity]
+        self._resolved.sort(key=lambda incident: incident.position)
         del self._resolved[:-REMEMBERED]
 
     def newest(self) -> Iterator[Incident]:
@@ -62,7 +65,9 @@ class IncidentBoard:
         batch, verdicts = results
         if identity not in self.open:
             started = wording.moment(verdicts.opened_time[first], batch.offsets[first])
-            self.open[identity] = Incident(identity[0], started)
+            if verdicts.alert[first] != FIRING and np.isnat(verdicts.opened_time[first]):
+                started = f"before {started}"
+            self.open[identity] = Incident(identity[0], self._points - len(batch) + first, started)
         incident = self.open[identity]
         if verdicts.anomaly[peak] and verdicts.score[peak] > incident.peak:
             incident.peak, incident.reasons = float(verdicts.score[peak]), results.why(peak)
