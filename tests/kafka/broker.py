@@ -154,6 +154,11 @@ class Broker:
         assert producer.flush(120) == 0
         assert not errors
 
+    def committed(self, group):
+        """A group's offsets, by partition."""
+        future = self.admin.list_consumer_group_offsets([ck.ConsumerGroupTopicPartitions(group)])[group]
+        return {each.partition: each.offset for each in future.result().topic_partitions}
+
     def consumer(self, topic, **config):
         """A read-committed consumer at the start of every partition."""
         config |= {"group.id": "tests", "enable.auto.commit": False, "fetch.wait.max.ms": 20}

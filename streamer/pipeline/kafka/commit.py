@@ -57,7 +57,10 @@ class Committer:
 
     def _commit(self) -> None:
         deployment, member, writer = self._deployment, self._holdings.member, self._deployment.writer
-        patience = deployment.settings.kafka.timeout_seconds
+        transactional, patience = (
+            deployment.settings.kafka.transactions,
+            deployment.settings.kafka.timeout_seconds,
+        )
         alerts = {
             partition: self._notifier.dump(number) for number, partition in self._holdings.partitions.items()
         }
@@ -75,12 +78,12 @@ class Committer:
 
         # 1. Results come first: a crash may repeat them outside a transaction, but never loses them.
         self._dispatcher.flush()
-        if deployment.transactional:
+        if transactional:
             writer.begin()
         deployment.outbox.empty_into(writer)
 
         # 2. With no transaction, the group's refusal is all that keeps a former owner from writing state.
-        if not deployment.transactional:
+        if not transactional:
             writer.flush(patience)
             member.commit(offsets)
 
@@ -92,5 +95,5 @@ class Committer:
         writer.flush(patience)
 
         # 4. The offsets fence the transaction.
-        if deployment.transactional:
+        if transactional:
             writer.commit(offsets, member)

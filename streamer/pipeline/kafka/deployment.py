@@ -17,7 +17,6 @@ from streamer.transport.kafka.client import (
     MAX_MESSAGE_BYTES,
     Cluster,
     Interrupted,
-    NoTransactions,
     TopicInfo,
     Writer,
     connect,
@@ -49,7 +48,6 @@ class Deployment:
     state: Place  # As many partitions as the input.
     route: Place  # As many as the input had at first. Each is the home of some keys, for good.
     writer: Writer
-    transactional: bool
     outbox: Outbox
     sinks: list[Sink]  # The topics among the outputs.
 
@@ -113,23 +111,10 @@ def deploy(settings: Settings, process: str, assumed_bytes: int, stack: ExitStac
     if (letters := settings.input.dead_letter) and is_kafka(letters):
         sinks.append(DeadLetterSink(destination(letters)))
 
-    writer = (
-        _transactional(cluster, min(rooms), f"{group}-{process}") if settings.kafka.transactions else None
-    )
-    mode = "in transactions" if writer else "at least once"
+    writer = _writer(cluster, min(rooms), f"{group}-{process}" if settings.kafka.transactions else None)
+    mode = "in transactions" if settings.kafka.transactions else "at least once"
     log.info("reading %s as group %s, %s; models are kept in topic %s", source.name, group, mode, state.name)
-    return Deployment(
-        settings,
-        cluster,
-        group,
-        source,
-        state,
-        route,
-        writer or cluster.writer(min(rooms)),
-        bool(writer),
-        outbox,
-        sinks,
-    )
+    return Deployment(settings, cluster, group, source, state, route, writer, outbox, sinks)
 
 
 def _check(cluster: Cluster, source: Place, state: Place, route: Place) -> None:
@@ -152,16 +137,14 @@ def _grow(cluster: Cluster, topic: str, partitions: int) -> None:
             raise
 
 
-def _transactional(cluster: Cluster, batch_bytes: int, identity: str) -> Writer | None:
-    """Only a broker's plain no lowers the guarantee. Silence may be a passing fault."""
+def _writer(cluster: Cluster, batch_bytes: int, transactional_id: str | None) -> Writer:
     try:
-        return cluster.writer(batch_bytes, identity)
-    except NoTransactions:
-        log.warning("this broker has no transactions, so output may repeat after a crash")
-        return None
+        return cluster.writer(batch_bytes, transactional_id)
     except Interrupted as error:
+        if not transactional_id:
+            raise
         remedy = (
             "with fewer than three brokers, lower their transaction.state.log.replication.factor "
             "and transaction.state.log.min.isr, or set kafka.transactions = false"
         )
-        raise Interrupted(f"{error}; {remedy}") from None
+        raise type(error)(f"{error}; {remedy}") from None

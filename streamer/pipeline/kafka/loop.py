@@ -7,6 +7,8 @@ import uuid
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 
+from msgspec.structs import replace
+
 from streamer.detector.scorer import Scorer
 from streamer.notify import Notifier
 from streamer.pipeline.kafka.deployment import deploy
@@ -16,7 +18,7 @@ from streamer.sink import Sink
 from streamer.state.sqlite import SqliteStore
 from streamer.state.topic import Fetch
 from streamer.status import Status
-from streamer.transport.kafka.client import Interrupted, TooLarge
+from streamer.transport.kafka.client import Interrupted, TooLarge, Unsupported
 from streamer.transport.kafka.topics import USUAL_MESSAGE_BYTES
 
 log = logging.getLogger(__name__)
@@ -47,6 +49,11 @@ def run(
                         session.turn()
                     session.finish()
             except Interrupted as error:
+                # Only a broker's plain no lowers the guarantee. Silence may be a passing fault.
+                if isinstance(error, Unsupported) and settings.kafka.transactions:
+                    log.warning("this broker has no transactions, so results may repeat after a crash")
+                    settings = _without_transactions(settings)
+                    continue
                 if not connected or stop.is_set():
                     raise
                 if isinstance(error, TooLarge):
@@ -57,6 +64,13 @@ def run(
                     else min(2 * pause + 0.1, MAX_PAUSE_SECONDS)
                 )
                 log.warning("%s; starting again from the last commit", error)
+
+
+def _without_transactions(settings: Settings) -> Settings:
+    """Such a broker may lack idempotence too. One request at a time keeps messages in order without it."""
+    plain = {"enable.idempotence": False, "max.in.flight.requests.per.connection": 1}
+    kafka = replace(settings.kafka, transactions=False, properties=plain | settings.kafka.properties)
+    return replace(settings, kafka=kafka)
 
 
 def _warm_up(settings: Settings, stack: ExitStack) -> Fetch | None:

@@ -24,8 +24,8 @@ class TooLarge(Interrupted):
     """A topic refused a message for its size."""
 
 
-class NoTransactions(StreamerError):
-    """The broker does not implement transactions."""
+class Unsupported(Interrupted):
+    """The broker does not implement a request."""
 
 
 class Log(NamedTuple):

@@ -40,6 +40,11 @@ REFUSALS = {
     KafkaError.FENCED_INSTANCE_ID,
     KafkaError.POLICY_VIOLATION,
 }
+INTERRUPTIONS = {
+    KafkaError.MSG_SIZE_TOO_LARGE: client.TooLarge,
+    KafkaError._UNSUPPORTED_FEATURE: client.Unsupported,
+    KafkaError.UNSUPPORTED_VERSION: client.Unsupported,
+}
 LEADER_CHANGES = {
     KafkaError.NOT_LEADER_FOR_PARTITION,
     KafkaError.LEADER_NOT_AVAILABLE,
@@ -135,11 +140,8 @@ class ConfluentCluster:
                 error = reported
             if error.code() in REFUSALS:
                 raise client.refusal(self._servers, action, error.str()) from None
-            if error.code() == KafkaError._UNSUPPORTED_FEATURE and action == "start transactions":
-                raise client.NoTransactions from None
-            large = error.code() == KafkaError.MSG_SIZE_TOO_LARGE
             message = client.failure(self._servers, action, error.str())
-            raise (client.TooLarge if large else Interrupted)(message) from None
+            raise INTERRUPTIONS.get(error.code(), Interrupted)(message) from None
 
     def _hear(self, error: Any) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:

@@ -21,6 +21,7 @@ from kafka import (
 from kafka.admin import ConfigResource, ConfigResourceType, OffsetSpec
 from kafka.coordinator.assignors.range import RangePartitionAssignor
 from kafka.net.compat import KafkaNetClient
+from kafka.protocol.producer import EndTxnRequest
 
 from streamer.batch import Messages
 from streamer.errors import StreamerError
@@ -55,6 +56,10 @@ REFUSALS = (
     errors.FencedInstanceIdError,
     errors.PolicyViolationError,
     errors.UnsupportedCodecError,
+)
+INTERRUPTIONS = (
+    (errors.MessageSizeTooLargeError, client.TooLarge),
+    (errors.IncompatibleBrokerVersion | errors.UnsupportedVersionError, client.Unsupported),
 )
 
 
@@ -143,8 +148,7 @@ class KafkaPythonCluster:
         self._made.callback(_quietly, producer.close, timeout=0.2)
         if transactional_id:
             with self.explained("start transactions"):
-                if "InitProducerId" not in {api.name for api in self._admin.api_versions()}:
-                    raise client.NoTransactions
+                self._network.api_version(EndTxnRequest)  # Raises if the broker lacks it.
                 producer.init_transactions()
         return _Writer(self, producer)
 
@@ -161,9 +165,11 @@ class KafkaPythonCluster:
             causes = [error, *error.args, logged if when >= began else None]
             if refused := next((cause for cause in causes if isinstance(cause, REFUSALS)), None):
                 raise client.refusal(self._servers, action, refused) from None
-            large = any(isinstance(cause, errors.MessageSizeTooLargeError) for cause in causes)
+            kinds = (
+                kind for native, kind in INTERRUPTIONS if any(isinstance(cause, native) for cause in causes)
+            )
             message = client.failure(self._servers, action, causes[-1] or str(error) or "no answer in time")
-            raise (client.TooLarge if large else Interrupted)(message) from None
+            raise next(kinds, Interrupted)(message) from None
 
     def _ask(self, action: str, request: Callable[..., T], *args: Any) -> T:
         """The admin client leaves retries to its caller."""
@@ -189,7 +195,7 @@ class KafkaPythonCluster:
 
     def _make(self, kind: Any, **config: Any) -> Any:
         def network(**options: Any) -> Any:
-            made = KafkaNetClient(**options)
+            made = self._network = KafkaNetClient(**options)
             if kind is not KafkaProducer:  # Its thread would outlive a constructor that fails.
                 self._made.callback(_quietly, made.close)
             return made

@@ -1,0 +1,160 @@
+"""Whatever happens to processes and the broker, the output is that of one undisturbed run."""
+
+import re
+import subprocess
+import threading
+
+import confluent_kafka as ck
+import pytest
+
+from tests.conftest import records
+from tests.kafka.proxy import without_transactions
+from tests.kafka.rig import by_key, crash_repeatedly, points, without_repeats
+
+
+@pytest.mark.parametrize("misplaced", [False, True], ids=["direct", "routed"])
+def test_kills_change_nothing(rig, misplaced):
+    rig.misplaced = misplaced
+    crash_repeatedly(rig, kills=2, seed=misplaced)
+    results = rig.finish()
+    assert by_key(results) == rig.clean_run()
+    assert any(result.get("alert") == "firing" for result in results)
+
+
+def test_without_transactions_repeats_are_identical(rig):
+    rig.misplaced = True
+    rig.settings["kafka"]["transactions"] = False
+    file = rig.folder / "scores.jsonl"
+    rig.settings["output"].append({"to": str(file)})
+    crash_repeatedly(rig, kills=2, seed=2)
+    expected = rig.clean_run()
+    assert by_key(without_repeats(rig.finish())) == expected
+    assert by_key(without_repeats(records(file.read_text()))) == expected
+
+
+def test_a_crash_replays_from_the_snapshot_in_silence(rig):
+    rig.settings["state"]["snapshot_seconds"] = 3600
+    file = rig.folder / "scores.jsonl"
+    rig.settings["output"].append({"to": str(file)})
+    rig.feed(2000)
+    process = rig.start()
+    rig.catches_up()
+    process.crash()
+    rig.feed(2000)
+    process = rig.start()
+    assert by_key(rig.finish()) == rig.clean_run()
+    assert sum(map(int, re.findall(r"(\d+) messages to replay", process.log))) == 2000
+    assert len(records(file.read_text())) == 4000
+
+
+def test_evicted_models_come_back_and_survive_a_crash(rig):
+    rig.stream = points(hosts=60, features=40)
+    rig.settings["state"] |= {"max_memory_mib": 1, "snapshot_seconds": 3600}
+    process = rig.start()
+    for _ in range(3):
+        rig.feed(2000)
+        rig.catches_up()
+    process.crash()
+    assert any(message.key().startswith(b"model/") for message in rig.broker.read(rig.state))  # By eviction.
+    rig.feed(2000)
+    rig.start()
+    results = rig.finish()
+    assert by_key(results) == rig.clean_run()
+    assert all(series[-1]["score"] is not None for series in by_key(results).values())
+
+
+@pytest.mark.parametrize("misplaced", [False, True], ids=["direct", "routed"])
+def test_processes_join_and_leave(rig, misplaced):
+    rig.misplaced = misplaced
+    first = rig.start()
+    with rig.flowing():
+        rig.progresses()
+        second = rig.start()
+        second.says("restored")
+        rig.progresses()
+        first.stop()
+        second.says("assigned partitions: 0, 1, 2")
+        rig.progresses()
+    assert by_key(rig.finish()) == rig.clean_run()
+    assert first.log.count("restored") == 0  # What it kept through the rebalance stayed in memory.
+
+
+def test_processes_join_and_leave_during_a_restore(rig):
+    rig.feed(2000)
+    rig.start()
+    rig.finish()
+    # An open transaction in the state topic holds every restore up for as long as the test likes.
+    writer = ck.Producer(
+        {"bootstrap.servers": rig.broker.address, "transactional.id": rig.group, "log_level": 0}
+    )
+    writer.init_transactions(60)
+    writer.begin_transaction()
+    for partition in range(rig.partitions):
+        writer.produce(rig.state, b"never committed", b"checkpoint", partition)
+    writer.flush(60)
+
+    rig.feed(2000)
+    first = rig.start()
+    first.says("assigned partitions: 0, 1, 2")
+    second = rig.start()
+    second.says("assigned partitions")
+    first.stop()
+    second.says("assigned partitions: 0, 1, 2")
+    assert "restored" not in first.log + second.log
+    assert len(rig.results()) == 2000
+    writer.abort_transaction(60)
+    assert by_key(rig.finish()) == rig.clean_run()
+
+
+def test_a_process_that_wakes_without_its_partitions_is_fenced(rig):
+    """It is stopped inside a turn: a full pipe holds it between scoring and committing."""
+    rig.settings["output"].append({"to": "-"})
+    rig.feed(100)
+    sleeper = rig.start(stdout=subprocess.PIPE)
+    rig.catches_up()
+    rig.feed(3000)
+    for _ in range(101):
+        sleeper.stdout.readline()
+    with sleeper.paused():
+        assert sum(rig.offsets().values()) < rig.sent
+        rig.settings["output"].pop()
+        heir = rig.start()
+        rig.feed(1000)
+        rig.catches_up()
+    threading.Thread(target=sleeper.stdout.read, daemon=True).start()
+    sleeper.says("starting again from the last commit")
+    sleeper.says("restored")
+    heir.stop()
+    rig.feed(1000)
+    assert by_key(rig.finish()) == rig.clean_run()
+
+
+def test_a_broker_restart_changes_nothing(rig):
+    rig.misplaced = True
+    rig.settings["kafka"]["timeout_seconds"] = 3
+    rig.feed(500)
+    process = rig.start()
+    rig.catches_up()
+    rig.feed(30_000)
+    rig.progresses()
+    rig.broker.kill()
+    try:
+        process.says("starting again from the last commit")
+    finally:
+        rig.broker.start()
+    rig.feed(1000)
+    assert by_key(rig.finish()) == rig.clean_run()
+
+
+def test_a_broker_without_transactions_is_used_at_least_once(rig):
+    with without_transactions(rig.broker) as address:
+        rig.settings["input"]["source"] = f"kafka://{address}/{rig.input}"
+        rig.settings["output"] = [{"to": f"kafka://{address}/{rig.output}"}]
+        rig.feed(1500)
+        process = rig.start()
+        rig.catches_up()
+        process.crash()
+        rig.feed(1500)
+        rig.start()
+        assert by_key(without_repeats(rig.finish())) == rig.clean_run()
+    assert "this broker has no transactions" in process.log
