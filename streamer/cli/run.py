@@ -61,6 +61,7 @@ def work(settings: Settings) -> None:
     from streamer.pipeline.destinations import check_distinct, open_sinks
 
     loop = import_module(f"streamer.pipeline.{'kafka' if is_kafka(settings.input.source) else 'local'}")
+    stop.listen()  # Importing polars added a handler that would abort a batch halfway.
     check_distinct(settings)
     status, live = Status(), _shows_live_view(settings)
     with ExitStack() as stack:
@@ -80,6 +81,9 @@ class Stop(threading.Event):
     def __init__(self) -> None:
         super().__init__()
         self.signal = 0
+        self.listen()
+
+    def listen(self) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._hear)
 

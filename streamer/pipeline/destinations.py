@@ -54,9 +54,10 @@ def check_distinct(settings: Settings) -> None:
 def _identity(place: str, standard: int) -> Hashable:
     if is_kafka(place):
         return place
+    path = Path(place).expanduser()
     try:
-        found = os.fstat(standard) if place == STANDARD else Path(place).stat()
+        found = os.fstat(standard) if place == STANDARD else path.stat()
     except OSError:
-        return os.path.realpath(place)
+        return os.path.realpath(path)
     # A terminal or a socket is often both stdin and stdout.
     return (found.st_dev, found.st_ino) if stat.S_ISREG(found.st_mode) else (place, standard)

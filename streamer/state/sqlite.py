@@ -35,7 +35,7 @@ class SqliteStore:
     """
 
     def __init__(self, folder: str | Path, *, read_only: bool = False, lock: bool = True) -> None:
-        self.folder = Path(folder)
+        self.folder = Path(folder).expanduser()
         self._shelf = "temp.models" if read_only else "main.models"
         with ExitStack() as stack, _explained(self.folder):
             if read_only:

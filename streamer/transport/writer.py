@@ -38,13 +38,13 @@ class LineSink:
         self._encode, self._stop, self._shared = encode, stop, shared
         self._replace = False
         with self._explained():
-            flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
-            self._handle = os.dup(STDOUT) if place == STANDARD else os.open(place, flags, 0o666)
+            path, flags = Path(place).expanduser(), os.O_WRONLY | os.O_CREAT | os.O_APPEND
+            self._handle = os.dup(STDOUT) if place == STANDARD else os.open(path, flags, 0o666)
             mode = os.fstat(self._handle).st_mode
             self._is_file = stat.S_ISREG(mode)
             if self._is_file and place != STANDARD and not place.startswith(("/dev/std", "/dev/fd/")):
                 with self._locked():
-                    self._adopt(Path(place), append)
+                    self._adopt(path, append)
         if stat.S_ISFIFO(mode) and place == STANDARD:
             threading.Thread(target=self._watch, daemon=True).start()
 
