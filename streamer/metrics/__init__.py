@@ -1,11 +1,66 @@
-"""Prometheus metrics and health checks."""
+"""Prometheus metrics and health checks.
 
+A process sums itself up in a `Reading`. The server shows one reading, or the sum of all workers'.
+"""
+
+import threading
+from collections.abc import Callable
+
+from streamer.batch import Results
+from streamer.metrics.meter import Meter
+from streamer.metrics.reading import Reading
 from streamer.notify import Notifier
 from streamer.settings import Settings
 from streamer.sink import Sink
 from streamer.status import Status
 
+REPORT_SECONDS = 1.0
+
+_send: Callable[[Reading], None] | None = None
+
+
+def report_to(send: Callable[[Reading], None]) -> None:
+    """In a worker: make `serve` send readings to the supervisor, which has the port."""
+    global _send
+    _send = send
+
 
 def serve(settings: Settings, status: Status, notifier: Notifier) -> Sink:
-    """Start serving, if the settings ask for it, until the sink is closed."""
-    return Notifier(settings)
+    """Start serving, if the settings ask for it. The sink counts results; closing it ends the service."""
+    return _Unmetered() if settings.monitoring.metrics is None else _Metered(settings, status, notifier)
+
+
+class _Unmetered:
+    def write(self, results: Results) -> None:
+        pass
+
+    def flush(self) -> None:
+        pass
+
+    def close(self) -> None:
+        pass
+
+
+class _Metered(_Unmetered):
+    def __init__(self, settings: Settings, status: Status, notifier: Notifier) -> None:
+        self._meter = meter = Meter(settings.monitoring, status, notifier)
+        if _send:
+            closed = threading.Event()
+            threading.Thread(target=_report, args=(meter, _send, closed), name="metrics", daemon=True).start()
+            self._stop: Callable[[], None] = closed.set
+        else:
+            from streamer.metrics.server import Server
+
+            self._stop = Server(settings, lambda: [meter.read()], lambda: [meter.pulse()]).close
+
+    def write(self, results: Results) -> None:
+        self._meter.count(results)
+
+    def close(self) -> None:
+        self._stop()
+
+
+def _report(meter: Meter, send: Callable[[Reading], None], closed: threading.Event) -> None:
+    while not closed.is_set():
+        send(meter.read())
+        closed.wait(REPORT_SECONDS)

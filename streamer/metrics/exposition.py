@@ -1,0 +1,98 @@
+"""Names, describes and lays out the metrics."""
+
+import heapq
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from importlib.metadata import version
+
+from prometheus_client import Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+from prometheus_client.utils import floatToGoString
+
+from streamer.metrics.reading import Reading, Series, combine
+from streamer.settings import Settings
+
+PREFIX = "streamer_"
+
+# Each name has its description, then its labels. A name that ends in _total is a counter.
+METRICS = {
+    "points_total": ("Points accepted.",),
+    "rejected_records_total": ("Records that gave no point.", "reason"),
+    "anomalies_total": ("Points judged anomalous.",),
+    "incidents_total": ("Incidents opened.",),
+    "open_incidents": ("Keys with an open incident.",),
+    "key_score": ("Highest score in the last minute or two, for the keys that scored highest.", "key"),
+    "threshold": ("The score from which a point is anomalous.",),
+    "consumer_lag_messages": ("Kafka messages not yet scored.", "partition"),
+    "keys": ("Models in memory.",),
+    "keys_warming_up": ("Models in memory that give no scores yet.",),
+    "model_memory_bytes": ("Memory that the models take.",),
+    "evictions_total": ("Models that left memory to make room.",),
+    "quantisation_error": ("Recent distance from points to the map, in deviations; the mean over keys.",),
+    "learning_rate": ("How far a point moves its prototype; the mean over keys.", "model"),
+    "prototypes_in_use": ("Clusters that hold points; the mean over keys.",),
+    "snapshot_age_seconds": ("Time since the models were saved; the longest among workers.",),
+    "restore_progress_ratio": ("Share of the stored state that is loaded; the least among workers.",),
+    "loop_silence_seconds": ("Time since the loop last turned; the longest among workers.",),
+    "healthy": ("1 while /healthz passes.",),
+    "ready": ("1 while /readyz passes.",),
+    "notices_delivered_total": ("Firing, resolved and repeated notices that were taken.", "receiver"),
+    "notices_waiting": ("Notices not yet delivered.", "receiver"),
+    "notices_dropped_total": ("Notices given up on.", "receiver", "reason"),
+    "delivery_failures_total": ("Requests to a receiver that failed.", "receiver"),
+    "alerts_withheld_total": ("Incidents that did not page when they opened.", "reason"),
+    "workers": ("Processes that score.",),
+    "cpu_seconds_total": ("CPU time of the processes that score.",),
+    "resident_memory_bytes": ("Resident memory of the processes that score.",),
+    "build_info": ("The version that is running.", "version"),
+}
+HISTOGRAMS = {
+    "score": "Scores of points.",
+    "latency_seconds": "Time from reading a point to handing its result to the outputs.",
+    "point_age_seconds": "Time from a point's own timestamp to its result.",
+}
+ZERO_AT_FIRST = ("keys", "keys_warming_up", "open_incidents", "model_memory_bytes")
+
+
+class Exposition:
+    """A prometheus-client collector over one set of readings."""
+
+    def __init__(self, settings: Settings, readings: Sequence[Reading]) -> None:
+        self._settings = settings
+        self._workers = len(readings)
+        self._reading = combine(readings)
+
+    def collect(self) -> Iterator[Metric]:
+        samples = defaultdict(list)
+        for (name, *labels), value in sorted(self._values().items()):
+            samples[name].append((labels, value))
+        top_keys = self._settings.monitoring.top_keys
+        samples["key_score"] = heapq.nlargest(top_keys, samples["key_score"], key=lambda sample: sample[1])
+        for name, (description, *label_names) in METRICS.items():
+            kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+            family = kind(PREFIX + name, description, labels=label_names)
+            for labels, value in samples[name]:
+                family.add_metric(labels, value)
+            yield family
+        for name, description in HISTOGRAMS.items():
+            histogram = self._reading.histograms[name]
+            bounds = [*map(floatToGoString, histogram.bounds), "+Inf"]
+            buckets = list(zip(bounds, histogram.counts, strict=True))
+            yield HistogramMetricFamily(PREFIX + name, description, buckets, histogram.total)
+
+    def _values(self) -> dict[Series, float]:
+        reading, pulse = self._reading, self._reading.pulse
+        values: dict[Series, float] = {(name,): 0 for name in ZERO_AT_FIRST}
+        values |= {series: total / (reading.counts[series] or 1) for series, total in reading.sums.items()}
+        values |= reading.highs | reading.lows
+        silence = max(0.0, time.monotonic() - pulse.heartbeat)
+        healthy = silence <= self._settings.monitoring.stuck_seconds
+        return values | {
+            ("loop_silence_seconds",): silence,
+            ("healthy",): healthy,
+            ("ready",): healthy and not pulse.restoring,
+            ("threshold",): self._settings.alerts.threshold,
+            ("workers",): self._workers,
+            ("build_info", version("streamer-anomaly")): 1,
+        }

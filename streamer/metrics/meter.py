@@ -1,0 +1,107 @@
+"""Counts the results that pass, and reads the rest of the process when asked."""
+
+import threading
+import time
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from streamer.batch import FIRING, Results
+from streamer.metrics.peaks import Peaks
+from streamer.metrics.reading import Pulse, Reading
+from streamer.notify import Notifier
+from streamer.settings.operations import Monitoring
+from streamer.status import Status
+
+
+class Meter:
+    """`count` runs on the loop's thread, and the others on any."""
+
+    def __init__(self, settings: Monitoring, status: Status, notifier: Notifier) -> None:
+        self._status = status
+        self._notifier = notifier
+        self._peaks = Peaks(settings.top_keys)
+        self._histograms = Reading(self.pulse()).histograms
+        self._anomalies = self._incidents = 0
+        # Scorers come and go with partitions, but a counter must not fall.
+        self._evictions = 0
+        self._evictions_seen: WeakKeyDictionary[object, int] = WeakKeyDictionary()
+        self._reading = threading.Lock()
+
+    def count(self, results: Results) -> None:
+        batch, verdicts = results
+        if not len(batch):
+            return
+        now = time.monotonic()
+        self._anomalies += int(np.count_nonzero(verdicts.anomaly))
+        self._incidents += int(np.count_nonzero(verdicts.alert == FIRING))
+        self._peaks.observe(results, now)
+        times = batch.times[~np.isnat(batch.times)].view(np.int64)
+        for name, values, weight in (
+            ("score", verdicts.score[~np.isnan(verdicts.score)], 1),
+            ("point_age_seconds", np.maximum(time.time() - times / 1e6, 0), 1),
+            ("latency_seconds", np.array([now - self._status.read_time]), len(batch)),
+        ):
+            self._histograms[name] = self._histograms[name].observe(values, weight)
+
+    def pulse(self) -> Pulse:
+        return Pulse(self._status.heartbeat, self._status.restoring)
+
+    def read(self) -> Reading:
+        status = self._status
+        reading = Reading(self.pulse(), histograms=dict(self._histograms))
+        sums, highs, lows = reading.sums, reading.highs, reading.lows
+        sums["points_total",] = status.points
+        sums["anomalies_total",] = self._anomalies
+        sums["incidents_total",] = self._incidents
+        sums |= {("rejected_records_total", why): n for why, n in dict(status.rejected).items()}
+        highs |= {("key_score", key): score for key, score in self._peaks.read(time.monotonic()).items()}
+        # Two workers may both name a partition for a moment while it moves.
+        highs |= {("consumer_lag_messages", str(p)): lag for p, lag in dict(status.lag).items()}
+        lows["restore_progress_ratio",] = status.restore_progress if status.restoring else 1.0
+        if status.snapshot_time is not None:
+            highs["snapshot_age_seconds",] = max(0.0, time.time() - status.snapshot_time)
+        with self._reading:
+            self._read_models(reading)
+        self._read_notifier(reading)
+        _read_process(reading)
+        return reading
+
+    def _read_models(self, reading: Reading) -> None:
+        sums = reading.sums
+        for scorer in list(self._status.scorers()):
+            health = scorer.health()
+            sums["keys",] += health.keys
+            sums["keys_warming_up",] += health.warming_up
+            sums["open_incidents",] += health.open_incidents
+            sums["model_memory_bytes",] += health.memory_bytes
+            self._evictions += health.evictions - self._evictions_seen.get(scorer, 0)
+            self._evictions_seen[scorer] = health.evictions
+            for series, values in (
+                (("quantisation_error",), health.quantisation_error),
+                (("learning_rate", "kmeans"), health.kmeans_rate),
+                (("learning_rate", "map"), health.map_rate),
+                (("prototypes_in_use",), health.prototypes_in_use),
+            ):
+                if len(values := values[np.isfinite(values)]):
+                    sums[series] += float(values.sum())
+                    reading.counts[series] += len(values)
+        sums["evictions_total",] = self._evictions
+
+    def _read_notifier(self, reading: Reading) -> None:
+        sums = reading.sums
+        sums |= {("alerts_withheld_total", why): n for why, n in self._notifier.withheld().items()}
+        for each in self._notifier.deliveries():
+            sums["notices_delivered_total", each.receiver] = each.delivered
+            sums["notices_waiting", each.receiver] = each.waiting
+            sums["delivery_failures_total", each.receiver] = each.failures
+            sums |= {("notices_dropped_total", each.receiver, why): n for why, n in each.dropped.items()}
+
+
+def _read_process(reading: Reading) -> None:
+    from prometheus_client import PROCESS_COLLECTOR
+
+    for family in PROCESS_COLLECTOR.collect():
+        for sample in family.samples:
+            if sample.name in ("process_cpu_seconds_total", "process_resident_memory_bytes"):
+                reading.sums[sample.name.removeprefix("process_"),] = sample.value

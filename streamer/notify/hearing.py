@@ -1,0 +1,54 @@
+"""How far the detector has listened, so that its own absence is never taken for a key's silence."""
+
+from streamer.batch import Batch
+from streamer.status import Status
+
+LONGEST_GAP_SECONDS = 5.0  # A loop or a process that stood still for longer was not listening.
+SMALL_BATCH_VALUES = 2_000  # A read returns what is there, so a batch this small emptied the pipe.
+
+
+class Hearing:
+    """Two clocks for a partition, in seconds of listening.
+
+    `elapsed` runs while the loop turns. `heard` trails it: all that was sent by then has been scored.
+    """
+
+    def __init__(self, partition: int | None, status: Status) -> None:
+        self.elapsed = 0.0
+        self.heard = 0.0
+        self._offset: int | None = None  # Of the last point scored.
+        self._emptied = False
+        self._partition = partition
+        self._status = status
+        self._last_tick: float | None = None
+        self._goal: tuple[float, int] | None = None  # A reading of `elapsed`, and the last offset then.
+
+    def observe(self, batch: Batch) -> None:
+        self._offset = int(batch.offsets[-1])
+        self._emptied |= batch.values.size < SMALL_BATCH_VALUES
+
+    def tick(self, now: float) -> bool:
+        """Move on to the monotonic time `now`. Returns whether `heard` moved."""
+        status = self._status
+        before, self._last_tick = self._last_tick, now
+        emptied, self._emptied = self._emptied, False
+        if before is None or now - min(before, status.heartbeat) > LONGEST_GAP_SECONDS:
+            return False
+        if self._partition is None:
+            self.elapsed += now - before
+            return (emptied or status.idle_time >= before) and self._reach(self.elapsed)
+        if (lag := status.lag.get(self._partition)) is None:
+            return False
+        self.elapsed += now - before
+        if lag == 0:
+            return self._reach(self.elapsed)
+        # A busy partition may never show a lag of zero, but it does pass where its end once was.
+        if self._offset is None:
+            return False
+        moved = self._goal is not None and self._offset >= self._goal[1] and self._reach(self._goal[0])
+        self._goal = self._goal or (self.elapsed, self._offset + lag)
+        return moved
+
+    def _reach(self, heard: float) -> bool:
+        self.heard, self._goal = heard, None
+        return True

@@ -1,0 +1,92 @@
+"""The stored form of a partition's alerts: a version byte, then MessagePack around two zlib streams."""
+
+import logging
+import zlib
+from collections.abc import Sequence
+
+import msgspec
+
+from streamer.errors import StreamerError
+from streamer.notify.alert import Alert, Cause
+
+log = logging.getLogger(__name__)
+
+VERSION = b"\x01"
+# Together, they fit in one Kafka message.
+MAX_ALERT_BYTES = 600_000
+MAX_KEY_BYTES = 290_000
+
+
+class Entry(msgspec.Struct, array_like=True):
+    """A notice, or an incident and when it was last heard of."""
+
+    id: str
+    time: float
+    cause: Cause | None = None
+    ended: float | None = None
+
+
+class Queue(msgspec.Struct):
+    kind: str
+    digest: str
+    waiting: list[Entry]
+    untold: list[str]
+
+
+class Memory(msgspec.Struct):
+    alerts: dict[str, Alert]  # By id, those most worth keeping first.
+    lists: dict[str, list[Entry]]  # The open, held and silent alerts.
+    queues: list[Queue]
+
+
+def pack_memory(memory: Memory, *, bounded: bool) -> bytes:
+    count = len(memory.alerts)
+    while len(packed := _pack(memory)) > MAX_ALERT_BYTES and bounded:
+        memory = _cut(memory, int(0.9 * len(memory.alerts) * MAX_ALERT_BYTES / len(packed)))
+    if len(memory.alerts) < count:
+        log.warning("only %d of a partition's %d alerts fit in its stored state", len(memory.alerts), count)
+    return packed
+
+
+def pack_keys(keys: Sequence[str], *, bounded: bool) -> bytes:
+    count = len(keys)
+    while len(packed := _pack(keys)) > MAX_KEY_BYTES and bounded:
+        keys = keys[: int(0.9 * len(keys) * MAX_KEY_BYTES / len(packed))]
+    if len(keys) < count:
+        log.warning("only %d of a partition's %d watched keys fit in its stored state", len(keys), count)
+    return packed
+
+
+def join(memory: bytes, keys: bytes) -> bytes:
+    return VERSION + msgspec.msgpack.encode((memory, keys))
+
+
+def unpack(blob: bytes) -> tuple[Memory, list[str]]:
+    if blob[:1] != VERSION:
+        raise StreamerError(f"the stored alerts have format {blob[0]}, not {VERSION[0]}; upgrade streamer")
+    try:
+        memory, keys = map(zlib.decompress, msgspec.msgpack.decode(blob[1:], type=tuple[bytes, bytes]))
+        return msgspec.msgpack.decode(memory, type=Memory), msgspec.msgpack.decode(keys, type=list[str])
+    except (msgspec.DecodeError, zlib.error) as error:
+        remedy = "restore the state from a backup, or start with a new one"
+        raise StreamerError(f"the stored alerts are damaged ({error}); {remedy}") from None
+
+
+def _pack(value: object) -> bytes:
+    return zlib.compress(msgspec.msgpack.encode(value), 1)
+
+
+def _cut(memory: Memory, count: int) -> Memory:
+    alerts = dict(list(memory.alerts.items())[:count])
+
+    def kept(entries: list[Entry]) -> list[Entry]:
+        return [entry for entry in entries if entry.id in alerts]
+
+    return Memory(
+        alerts,
+        {name: kept(entries) for name, entries in memory.lists.items()},
+        [
+            Queue(queue.kind, queue.digest, kept(queue.waiting), [i for i in queue.untold if i in alerts])
+            for queue in memory.queues
+        ],
+    )
