@@ -39,7 +39,11 @@ def test_a_flood_is_summed_up_and_hides_no_other_message(capsys):
     log.info("other")
     logging.root.handlers[-1].close()
     lines = capsys.readouterr().err.splitlines()
-    assert lines[19:] == ["streamer: again 19", "streamer: other", "streamer: again 999 (and 979 more like it)"]
+    assert lines[19:] == [
+        "streamer: again 19",
+        "streamer: other",
+        "streamer: again 999 (and 979 more like it)",
+    ]
 
 
 def test_libraries_stay_quiet_even_when_debugging(capsys):

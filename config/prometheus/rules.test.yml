@@ -88,7 +88,23 @@ tests:
           - exp_labels: { job: streamer, severity: critical }
             exp_annotations:
               summary: streamer answers, but has stopped scoring
-              description: An output may be blocked, or the broker out of reach.
+              description: An output may be blocked.
+
+  - name: not ready
+    interval: 1m
+    input_series:
+      - { series: 'streamer_ready{job="waiting"}', values: 0x12 }
+      - { series: 'streamer_healthy{job="waiting"}', values: 1x12 }
+      - { series: 'streamer_ready{job="restored"}', values: 0x3 1x8 }
+      - { series: 'streamer_healthy{job="restored"}', values: 1x12 }
+    alert_rule_test:
+      - { alertname: StreamerNotReady, eval_time: 3m }
+      - alertname: StreamerNotReady
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { job: waiting, severity: critical }
+            exp_annotations:
+              summary: streamer is still restoring, or cannot reach its broker
 
   - name: failing delivery
     interval: 1m

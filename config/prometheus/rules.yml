@@ -55,7 +55,15 @@ groups:
           severity: critical
         annotations:
           summary: streamer answers, but has stopped scoring
-          description: An output may be blocked, or the broker out of reach.
+          description: An output may be blocked.
+
+      - alert: StreamerNotReady
+        expr: streamer_ready == 0 and streamer_healthy == 1
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: streamer is still restoring, or cannot reach its broker
 
       - alert: StreamerDeliveryFailing
         expr: streamer_notices_waiting > 0 and increase(streamer_delivery_failures_total[5m]) > 0

@@ -1,9 +1,11 @@
 """What all partitions share: the labels of alerts, and the way out for notices."""
 
 import logging
+import re
 from collections import Counter
 from urllib.parse import urlsplit
 
+from streamer.formats import keys
 from streamer.notify.alert import Notice
 from streamer.notify.outbox import Outbox
 from streamer.notify.receivers import Receiver, configured
@@ -26,12 +28,18 @@ class Desk:
         self.outboxes: dict[Receiver, Outbox] = {
             receiver: Outbox(self.settings, self.changed) for receiver in configured(self.settings)
         }
+        self._key_fields = settings.input.key
         source = settings.input.source
         self._topic = urlsplit(source).path.strip("/") if is_kafka(source) else ""
 
     def labels(self, name: str, key: str, feature: str = "") -> dict[str, str]:
         labels = {"severity": "warning", "topic": self._topic} | self.settings.labels
         labels |= {"alertname": name, "key": key, "feature": feature}
+        for part, value in keys.labels(key, self._key_fields).items():
+            label = re.sub(r"\W", "_", part, flags=re.ASCII)
+            while not label[:1].isalpha() or labels.get(label, value) not in (value, ""):
+                label = "key_" + label
+            labels[label] = value
         return {label: value for label, value in labels.items() if value}
 
     def post(self, notice: Notice) -> None:

@@ -1,5 +1,7 @@
 """How far the detector has listened, so that its own absence is never taken for a key's silence."""
 
+import numpy as np
+
 from streamer.batch import Batch
 from streamer.status import Status
 
@@ -16,15 +18,15 @@ class Hearing:
     def __init__(self, partition: int | None, status: Status) -> None:
         self.elapsed = 0.0
         self.heard = 0.0
-        self._offset: int | None = None  # Of the last point scored.
+        self._messages = 0  # Scored so far. A message may hold many points.
         self._emptied = False
         self._partition = partition
         self._status = status
         self._last_tick: float | None = None
-        self._goal: tuple[float, int] | None = None  # A reading of `elapsed`, and the last offset then.
+        self._goal: tuple[float, int] | None = None  # A reading of `elapsed`, and the messages sent by then.
 
     def observe(self, batch: Batch) -> None:
-        self._offset = int(batch.offsets[-1])
+        self._messages += 1 + int(np.count_nonzero(batch.offsets[1:] != batch.offsets[:-1]))
         self._emptied |= batch.values.size < SMALL_BATCH_VALUES
 
     def tick(self, now: float) -> bool:
@@ -43,10 +45,8 @@ class Hearing:
         if lag == 0:
             return self._reach(self.elapsed)
         # A busy partition may never show a lag of zero, but it does pass where its end once was.
-        if self._offset is None:
-            return False
-        moved = self._goal is not None and self._offset >= self._goal[1] and self._reach(self._goal[0])
-        self._goal = self._goal or (self.elapsed, self._offset + lag)
+        moved = self._goal is not None and self._messages >= self._goal[1] and self._reach(self._goal[0])
+        self._goal = self._goal or (self.elapsed, self._messages + lag)
         return moved
 
     def _reach(self, heard: float) -> bool:

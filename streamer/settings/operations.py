@@ -19,7 +19,7 @@ class Notify(Section):
     max_age_seconds: Seconds = 900.0
     no_data_seconds: Seconds | None = None
     expire_seconds: Seconds = 86_400.0
-    max_alerts: Count = 5_000
+    max_alerts: Count = 2_000
     timeout_seconds: Seconds = 10.0
     resend_seconds: Seconds = 60.0
     drain_seconds: Seconds = 5.0

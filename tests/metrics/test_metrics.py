@@ -51,7 +51,10 @@ def test_results_are_counted(served):
     assert (values["anomalies_total"], values["incidents_total"]) == (2, 1)
     assert (values["score_bucket", "0.5"], values["score_bucket", "8.0"]) == (1000, 1002)
     assert (values["score_sum"], values["latency_seconds_count"]) == (265, 1003)
-    assert (values["point_age_seconds_bucket", "900.0"], values["point_age_seconds_bucket", "3600.0"]) == (0, 1)
+    assert (values["point_age_seconds_bucket", "900.0"], values["point_age_seconds_bucket", "3600.0"]) == (
+        0,
+        1,
+    )
     assert values["key_score", ODD_KEY] == 7.5
     assert sum(name[0] == "key_score" for name in values) == 2
 

@@ -231,12 +231,12 @@ def test_no_data_under_lag_fires_only_for_a_key_that_was_truly_silent():
     rig.status.lag[0] = 0
     rig.wait(2, reporting=["dead", "alive"])
     rig.status.lag[0] = 100  # One message comes and one is read each second, 100 s late.
-    for offset in range(90):
-        rig.see(("other", "calm", None), offset=offset)
+    for _ in range(90):
+        rig.see(("other", "calm", None))
         rig.wait(1)
     assert rig.news() == []
-    for offset in range(90, 400):
-        rig.see(("other" if offset % 10 else "alive", "calm", None), offset=offset)
+    for second in range(300):
+        rig.see(("other" if second % 10 else "alive", "calm", None))
         rig.wait(1)
     assert rig.news() == [("dead", "firing")]
 
