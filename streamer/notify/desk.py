@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from urllib.parse import urlsplit
 
-from streamer.formats import keys
 from streamer.notify.alert import Notice
 from streamer.notify.outbox import Outbox
 from streamer.notify.receivers import Receiver, configured
@@ -33,6 +32,8 @@ class Desk:
         self._topic = urlsplit(source).path.strip("/") if is_kafka(source) else ""
 
     def labels(self, name: str, key: str, feature: str = "") -> dict[str, str]:
+        from streamer.formats import keys  # Here, since the package loads polars.
+
         labels = {"severity": "warning", "topic": self._topic} | self.settings.labels
         labels |= {"alertname": name, "key": key, "feature": feature}
         for part, value in keys.labels(key, self._key_fields).items():
