@@ -88,7 +88,7 @@ def _write(chunks: Iterable[bytes], to: str) -> None:
                 file.write(chunk)
                 file.flush()
     except BrokenPipeError:
-        raise  # click ends quietly.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # The reader has enough; so must the last flush.
     except OSError as error:
         raise StreamerError(f"cannot write to {to}: {error.strerror}") from error
 

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from streamer.batch import Batch
 from streamer.errors import StreamerError
 
 ANOMALOUS, NORMAL, UNLABELLED, EMPTY = 1, 0, -1, -2
@@ -14,6 +15,12 @@ SPELLINGS = {
     EMPTY: ("", "null", "none", "nan", "na", "n/a"),
 }
 MEANINGS = {spelling: meaning for meaning, spellings in SPELLINGS.items() for spelling in spellings}
+
+
+def of(batch: Batch, name: str) -> NDArray[np.int8]:
+    if batch.kept is None or name not in batch.kept:
+        return np.full(len(batch), EMPTY, np.int8)
+    return parse(batch.kept[name], batch.offsets)
 
 
 def parse(column: pl.Series, offsets: NDArray[np.int64]) -> NDArray[np.int8]:

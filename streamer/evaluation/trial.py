@@ -48,9 +48,8 @@ def evaluate(
     keys, points, flags = Numbering(), [], []
     with closing(Replay(variants, status)) as replay:
         for batch, verdicts in replay.batches():
-            assert batch.kept is not None
             key = keys.numbers(batch.keys)[batch.key_index]
-            written = labels.parse(batch.kept[label], batch.offsets)
+            written = labels.of(batch, label)
             points.append((key, batch.times, written, verdicts[levels.index(own)].score))
             flags.append(np.array([(v.alert == FIRING, v.anomaly, v.opened_point > 0) for v in verdicts]))
 

@@ -69,12 +69,19 @@ class Series:
             "timed": self.timed,
             "range": [float(x[0]), float(x[-1])],
             "step": float(x[-1] - x[0]) / len(x) or 1,
+            "warmUp": self._warm_up(),
             "score": score_line,
             "features": lines,
             "spans": {"from": _pack(ends[0]), "to": _pack(ends[1])},
             "incidents": self._table(incidents.take(self._worst_first[:MAX_LISTED])),
             "notes": self._notes(len(rows) > budget, bool(np.isnan(score).all())),
         }
+
+    def _warm_up(self) -> list[float] | None:
+        """The span before the first score, if the points came in order."""
+        end = int(np.argmax(~np.isnan(self._recording.score[self.rows])))
+        in_order = end and self.x[:end].max() <= self.x[end:].min()
+        return [float(self.x[:end].min()), float(self.x[end])] if in_order else None
 
     def _x_of(self, rows: Rows) -> Floats:
         return self.x[np.searchsorted(self.rows, rows)]

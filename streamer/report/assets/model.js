@@ -39,7 +39,7 @@ function clusterTraces({ clusters, features }, view, solid) {
 function showClusters(model) {
   const { clusters, features } = model;
   const [flat, solid] = clusters.views;
-  const titled = (text, more) => axis({ title: { text: plain(text, 50), font: { size: 12 } }, ...more });
+  const titled = (text, more, scene) => axis({ title: { text: plain(text, 50, scene), font: { size: 12 } }, ...more });
   const projected = flat.projected ? " With more features than axes, points are projected on the model's principal components." : "";
   byId("clusters-note").textContent = model.origin + projected;
   byId("clusters-3d").hidden = !solid;
@@ -47,7 +47,7 @@ function showClusters(model) {
   const layout = { xaxis: titled(flat.axes[0]), yaxis: flat.axes.length > 1 ? titled(flat.axes[1]) : shares };
   draw("clusters-2d", clusterTraces(model, flat, false), layout);
   if (solid) {
-    const [xaxis, yaxis, zaxis] = solid.axes.map((text) => titled(solid.projected ? text.split(",")[0] : text, { nticks: 5 }));
+    const [xaxis, yaxis, zaxis] = solid.axes.map((text) => titled(solid.projected ? text.split(",")[0] : text, { nticks: 5 }, true));
     const scene = { xaxis, yaxis, zaxis, aspectmode: "cube", camera: { eye: { x: 1.55, y: 1.45, z: 0.8 }, center: { z: -0.2 } } };
     const margin = { l: 0, r: 0, t: 0, b: 0 };
     draw("clusters-3d", clusterTraces(model, solid, true), { scene, margin }, { scrollZoom: false });

@@ -129,6 +129,7 @@ class SeriesView {
     const heights = panels.map((panel) => (panel === series.score ? PANEL.score : featureHeight));
     const total = heights.reduce((sum, height) => sum + height + PANEL.gap, 0);
     const scoreAxis = panels.length > 1 ? `y${panels.length}` : "y";
+    const band = { y0: 0, y1: 1 - PANEL.gap / total, yref: "paper", fillcolor: colour("incident"), opacity: 0.7, line: { width: 0 }, layer: "below" };
     const layout = {
       height: total + 50,
       margin: { l: 50, r: 10, t: 0, b: 50 },
@@ -143,10 +144,7 @@ class SeriesView {
         spikethickness: 1,
       }),
       annotations: [],
-      shapes: bands(series.spans, this.view).map(([begin, end]) => ({
-        x0: this.toAxis(begin), x1: this.toAxis(end), y0: 0, y1: 1 - PANEL.gap / total, yref: "paper",
-        fillcolor: colour("incident"), opacity: 0.7, line: { width: 0 }, layer: "below",
-      })),
+      shapes: bands(series.spans, this.view).map(([begin, end]) => ({ ...band, x0: this.toAxis(begin), x1: this.toAxis(end) })),
     };
     const label = { xref: "paper", yanchor: "bottom", showarrow: false };
     let above = 0;
@@ -161,7 +159,12 @@ class SeriesView {
     layout[scoreAxis.replace("y", "yaxis")].autorangeoptions = { include: [0, 1.3 * threshold], minallowed: 0 };
     const level = { y0: threshold, y1: threshold, yref: scoreAxis };
     layout.shapes.push({ ...level, x0: 0, x1: 1, xref: "paper", type: "line", line: { color: colour("anomaly"), width: 1, dash: "dash" } });
-    layout.annotations.push({ ...label, text: `threshold ${threshold}`, x: 0, y: threshold, yref: scoreAxis, font: { color: colour("anomaly") } });
+    layout.annotations.push({ ...label, text: `threshold ${threshold}`, x: 1, y: threshold, yref: scoreAxis, font: { color: colour("anomaly") } });
+    if (series.warmUp && series.warmUp[1] - this.view[0] > (this.view[1] - this.view[0]) / 50) {
+      const [x0, x1] = [Math.max(series.warmUp[0], this.view[0]), series.warmUp[1]].map(this.toAxis);
+      const label = { text: "warm-up", font: { size: 11, color: colour("muted") }, textangle: -90, textposition: "bottom center" };
+      layout.shapes.push({ ...band, x0, x1, fillcolor: colour("rule"), label });
+    }
     byId("series").style.height = `${layout.height}px`;
     return draw("series", traces, layout, { doubleClick: "autosize" });
   }

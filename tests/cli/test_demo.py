@@ -1,0 +1,16 @@
+import re
+
+from tests.conftest import run_streamer
+from tests.report.pages import embedded
+
+
+def test_it_finds_the_real_drops_and_ends_with_a_report(tmp_path):
+    done = run_streamer("demo", cwd=tmp_path, env={"PYTHONPROFILEIMPORTTIME": "1", "COLUMNS": "100"})
+    for day in ("2022-03-29", "2022-04-2[78]"):
+        assert re.search(rf"{day} .* Water flow \[l/s\] was [2-9]\d\b", done.stdout)
+    page = tmp_path / "streamer-demo.html"
+    assert done.stdout.endswith(f"{page.as_uri()}\n")
+    assert "\x1b" not in done.stdout
+    assert "Tecnojest" in done.stdout
+    assert f"\n{len(embedded(page)['series']['incidents'])} incidents in 1,268 points" in done.stdout
+    assert "river.datasets" not in done.stderr
