@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 VERSION = 1
-HEAD = struct.Struct("<BBIqqI")  # Version, slot, earlier parts, epoch, offset, CRC-32.
+FIELDS = struct.Struct("<BBIqq")  # Version, slot, earlier parts, epoch, offset.
+HEAD_BYTES = FIELDS.size + 4  # With a CRC-32.
 PART = b"part/"
 
 
@@ -37,7 +38,8 @@ def split(name: bytes, value: bytes, stamp: Stamp, slot: int, size: int) -> Iter
     parts = max(0, len(value) - 1) // size
     for number in range(parts):
         yield _part_key(name, slot, number), value[number * size : (number + 1) * size]
-    yield name, HEAD.pack(VERSION, slot, parts, *stamp, _checksum(name, stamp, value)) + value[parts * size :]
+    fields = FIELDS.pack(VERSION, slot, parts, *stamp)
+    yield name, _head(name, fields, value) + value[parts * size :]
 
 
 class Assembler:
@@ -52,15 +54,15 @@ class Assembler:
             return None
         if message is None:
             return Entry(key, at)
-        if len(message) < HEAD.size:
+        if len(message) < HEAD_BYTES:
             return Entry(key, at, fault="is damaged")
-        version, slot, count, epoch, offset, checksum = HEAD.unpack_from(message)
+        version, slot, count, epoch, offset = FIELDS.unpack_from(message)
         if version > VERSION:
             return Entry(key, at, fault=f"has format {version}, from a newer streamer, or is damaged")
         numbers = range(min(count, len(self._parts)))
         parts = [self._parts.pop(_part_key(key, slot, number), (at, b"")) for number in numbers]
-        value, stamp = b"".join([*(part for _, part in parts), message[HEAD.size :]]), Stamp(epoch, offset)
-        if _checksum(key, stamp, value) != checksum:
+        value, stamp = b"".join([*(part for _, part in parts), message[HEAD_BYTES:]]), Stamp(epoch, offset)
+        if not message.startswith(_head(key, message[: FIELDS.size], value)):
             return Entry(key, at, fault="is damaged")
         return Entry(key, parts[0][0] if parts else at, stamp, slot, value)
 
@@ -69,5 +71,5 @@ def _part_key(name: bytes, slot: int, number: int) -> bytes:
     return b"%s%d/%d/%s" % (PART, slot, number, name)
 
 
-def _checksum(name: bytes, stamp: Stamp, value: bytes) -> int:
-    return zlib.crc32(value, zlib.crc32(name + struct.pack("<qq", *stamp)))
+def _head(name: bytes, fields: bytes, value: bytes) -> bytes:
+    return fields + zlib.crc32(value, zlib.crc32(name + fields)).to_bytes(4, "little")

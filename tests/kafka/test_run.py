@@ -66,14 +66,15 @@ def test_a_series_spread_over_partitions_gets_one_model_and_its_points_in_time_o
 
 
 def test_models_larger_than_a_message_are_kept(rig):
-    rig.stream = points(hosts=2, features=1000)
+    rig.stream = points(hosts=1, features=1000)
+    rig.settings["model"] = {"clusters": 256}
     for _ in range(2):
-        rig.feed(150)
+        rig.feed(75)
         rig.start()
         results = rig.finish()
     assert by_key(results) == rig.clean_run()
     assert results[-1]["score"] is not None
-    assert any(message.key().startswith(b"part/") for message in rig.broker.read(rig.state))
+    assert any(message.key().startswith(b"part/0/1/") for message in rig.broker.read(rig.state))
 
 
 def test_fitted_models_start_a_deployment_and_frozen_writes_none(rig):

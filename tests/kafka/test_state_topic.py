@@ -29,7 +29,7 @@ def version(number, value):
 
 
 def test_the_bytes_are_as_documented():
-    head = bytes.fromhex("01 01 01000000 0700000000000000 2a00000000000000 f9290764")
+    head = bytes.fromhex("01 01 01000000 0700000000000000 2a00000000000000 e50ff82c")
     assert list(split(NAME, b"abcdef", Stamp(7, 42), 1, 4)) == [
         (b"part/1/0/model/web-1", b"abcd"),
         (NAME, head + b"ef"),

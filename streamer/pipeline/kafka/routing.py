@@ -70,7 +70,7 @@ def _concatenate(batches: list[Batch]) -> Batch:
     kept = None
     if any(batch.kept is not None for batch in batches):
         frames = [pl.DataFrame(height=len(batch)) if batch.kept is None else batch.kept for batch in batches]
-        kept = pl.concat(frames, how="diagonal_relaxed")
+        kept = pl.concat(frames, how="diagonal")
     return Batch(
         offsets=np.concatenate([batch.offsets for batch in batches]),
         times=np.concatenate([batch.times for batch in batches]),

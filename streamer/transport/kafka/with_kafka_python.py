@@ -1,6 +1,7 @@
 """The client interface on kafka-python."""
 
 import logging
+import os
 import threading
 import time
 import uuid
@@ -44,6 +45,7 @@ NAMES = {
     "ssl.key.password": "ssl_password",
     "ssl.crl.location": "ssl_crlfile",
 }
+PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 KNOWN = KafkaAdminClient.DEFAULT_CONFIG | KafkaConsumer.DEFAULT_CONFIG | KafkaProducer.DEFAULT_CONFIG
 REFUSALS = (
     errors.AuthorizationError,
@@ -148,7 +150,7 @@ class KafkaPythonCluster:
         self._made.callback(_quietly, producer.close, timeout=0.2)
         if transactional_id:
             with self.explained("start transactions"):
-                self._network.api_version(EndTxnRequest)  # Raises if the broker lacks it.
+                self._network.api_version(EndTxnRequest, max_version=3)  # Raises if the broker lacks it.
                 producer.init_transactions()
         return _Writer(self, producer)
 
@@ -337,6 +339,14 @@ def _translate(properties: Mapping[str, Any]) -> dict[str, Any]:
             with suppress(ValueError):
                 value = value.lower() == "true" if isinstance(KNOWN[name], bool) else int(value)
         translated[name] = value.upper() if name in ("security_protocol", "sasl_mechanism") else value
+        if dotted.endswith(".location") and not os.access(value, os.R_OK):
+            raise StreamerError(
+                f"kafka.properties: {dotted} is {value!r}, which cannot be read; check the path"
+            )
+    if (protocol := translated.get("security_protocol", "PLAINTEXT")) not in PROTOCOLS:  # It would use none.
+        raise StreamerError(
+            f"kafka.properties: security.protocol is {protocol!r}; use {', '.join(PROTOCOLS)}"
+        )
     return translated
 
 
