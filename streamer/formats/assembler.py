@@ -10,10 +10,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from streamer.batch import Batch, Messages, Reject
-from streamer.formats import keys, names
+from streamer.formats import keying, names
 from streamer.formats.dating import RECENT_EPOCH, Dating, date
 from streamer.formats.numerals import MISSING, Numerals
-from streamer.formats.points import Column, Points, Rows, factorise, pick
+from streamer.formats.points import Column, Points, Rows, factorise
 from streamer.formats.roles import FEATURE, TIME, Role, Roles
 from streamer.formats.survey import EMPTY, TEXT, Survey
 from streamer.formats.times import TimeReader
@@ -46,18 +46,24 @@ class Assembler:
         roles = [self._roles.of(column.name, column.name in points.measured) for column in points.columns]
         dating = date(points, roles, self._times)
         features = list(self._features(points, roles, dating))
-        point_keys = self._keys(points)
-        self._refuse_wordy(points, dating, point_keys)
+        point_keys = keying.from_payloads(points, self._settings.key)
+        if points.series and not self.survey.key:
+            self.survey.key = "the format's own"
+        self._refuse_wordy(points, np.isnat(dating.times) & point_keys.absent())
         times = dating.times
         if messages is not None:
             times = np.where(np.isnat(times), messages.times[points.records], times)
-            point_keys = self._with_kafka_keys(point_keys, points, messages)
-        self._refuse_long_keys(points, point_keys)
-        accepted = np.flatnonzero(~np.isin(points.records, list(points.faults)))
+            if self._settings.kafka_key and any(messages.keys) and point_keys.absent().any():
+                point_keys = keying.with_kafka_keys(point_keys, points, messages)
+                self.survey.key = self.survey.key or "the Kafka key"
+        keying.refuse_long(point_keys, points)
+        sound = np.ones(len(points.raws), np.bool_)
+        sound[list(points.faults)] = False
+        accepted = np.flatnonzero(sound[points.records])
         kept = _kept(points, roles) if self._settings.keep else None
         batches = []
         for rows, part in _parts(accepted, features):
-            distinct, key_index = _distinct(point_keys, rows)
+            distinct, key_index = point_keys.of(rows)
             batch = Batch(
                 offsets[points.records[rows]], times[rows], distinct, key_index, *_table(rows, part)
             )
@@ -66,7 +72,9 @@ class Assembler:
             batches.append(batch)
         lines = points.lines
         batches[0].rejects = [
-            Reject(int(offsets[at]), fault.reason, fault.detail, points.raws[at], (lines and lines[at]) or None)
+            Reject(
+                int(offsets[at]), fault.reason, fault.detail, points.raws[at], (lines and lines[at]) or None
+            )
             for at, fault in sorted(points.faults.items())
         ]
         self.survey.points += len(accepted)
@@ -129,48 +137,8 @@ class Assembler:
                 self.survey.warn(column.name, f"{message}; such values count as missing")
                 return
 
-    def _keys(self, points: Points) -> list[str] | None:
-        """Each point's key from its payload, or "". None if no point has one."""
-        fields = self._settings.key
-        if not fields:
-            if points.series is None:
-                return None
-            self.survey.key = "the format's name and tags"
-            return [key or "" for key in points.series]
-        parts = [_key_texts(points, field) for field in fields]
-        if len(parts) == 1:
-            point_keys = parts[0]
-        else:
-            distinct, index = factorise(list(zip(*parts, strict=True)))
-            point_keys = pick(list(map(keys.joined, distinct)), index.astype(np.intp))
-        if not all(point_keys):
-            keyless = np.flatnonzero([not key for key in point_keys])
-            points.refuse(
-                keyless, "no_key", f"the record has no {' or '.join(fields)}, which input.key names"
-            )
-        return point_keys
-
-    def _with_kafka_keys(self, own: list[str] | None, points: Points, messages: Messages) -> list[str] | None:
-        if not self._settings.kafka_key or (own and all(own)) or not any(messages.keys):
-            return own
-        self.survey.key = self.survey.key or "the Kafka key"
-        distinct, index = factorise(messages.keys)
-        texts = [(key or b"").decode(errors="backslashreplace") for key in distinct]
-        given = pick(texts, index[points.records].astype(np.intp))
-        return given if own is None else [key or other for key, other in zip(own, given, strict=True)]
-
-    def _refuse_long_keys(self, points: Points, point_keys: list[str] | None) -> None:
-        if point_keys and max(map(len, point_keys)) > keys.MAX_KEY_CHARACTERS:
-            long = np.flatnonzero([len(key) > keys.MAX_KEY_CHARACTERS for key in point_keys])
-            points.refuse(
-                long, "key_too_long", f"the key is over {keys.MAX_KEY_CHARACTERS:,} characters long"
-            )
-
-    def _refuse_wordy(self, points: Points, dating: Dating, point_keys: list[str] | None) -> None:
+    def _refuse_wordy(self, points: Points, wordy: NDArray[np.bool_]) -> None:
         """With no time, no key, no number and no gap where one would be, a record is not a point."""
-        wordy = np.isnat(dating.times)
-        if point_keys is not None and wordy.any():
-            wordy &= ~np.fromiter(map(bool, point_keys), np.bool_, len(point_keys))
         for column in sorted(points.columns, key=lambda column: column.text is not None):
             if not wordy.any():
                 return
@@ -180,19 +148,6 @@ class Assembler:
                 gap = text.str.contains(f"{MISSING}|^(true|false)$").fill_null(True).to_numpy()
                 wordy[column.rows[left][gap | np.isfinite(self.numerals.read(text))]] = False
         points.refuse(np.flatnonzero(wordy), "no_numbers", "the record holds no number")
-
-
-def _key_texts(points: Points, field: str) -> list[str]:
-    texts = np.full(len(points.records), "", object)
-    for column in points.columns:
-        if column.name == field:
-            cells = column.cells()
-            if set(map(type, cells)) != {str}:
-                cells = list(map(str if set(map(type, cells)) == {int} else keys.text, cells))
-            if len(cells) == len(texts):
-                return cells
-            texts[column.rows] = cells
-    return texts.tolist()
 
 
 def _cumulative(name: str, patterns: list[Any], kinds: NDArray[np.int32]) -> NDArray[np.bool_] | None:
@@ -220,12 +175,6 @@ def _as_json(cell: Any, typed: bool) -> str | None:
     return None if cell is None else msgspec.json.encode(cell).decode()
 
 
-def _distinct(point_keys: list[str] | None, rows: Rows) -> tuple[list[str], NDArray[np.int32]]:
-    if point_keys is None:
-        return [""][: len(rows)], np.zeros(len(rows), np.int32)
-    return factorise(point_keys if len(rows) == len(point_keys) else pick(point_keys, rows))
-
-
 def _parts(rows: Rows, features: list[Feature]) -> Iterator[tuple[Rows, list[Feature]]]:
     """Halve the rows until each run, with only the features that it has, fits `MAX_CELLS`."""
     if len(rows) <= 1 or len(rows) * len({feature.name for feature in features}) <= MAX_CELLS:
@@ -245,16 +194,24 @@ def _parts(rows: Rows, features: list[Feature]) -> Iterator[tuple[Rows, list[Fea
 def _table(rows: Rows, features: list[Feature]) -> tuple[tuple[str, ...], NDArray[np.float64], Any]:
     """The names, values and counter marks of a batch."""
     places = {name: place for place, name in enumerate(dict.fromkeys(feature.name for feature in features))}
-    # Refused points land in a spare last row.
-    targets = np.full(max((feature.rows[-1] for feature in features), default=0) + 1, len(rows))
-    inside = rows[rows < len(targets)]
-    targets[inside] = np.arange(len(inside))
-    values = np.full((len(rows) + 1, len(places)), np.nan)
-    counters = None
-    for feature in features:
-        cells = targets[feature.rows], places[feature.name]
-        values[cells] = feature.values
-        if feature.counters is not None:
-            counters = np.zeros(values.shape, np.bool_) if counters is None else counters
-            counters[cells] = feature.counters
-    return tuple(places), values[:-1], None if counters is None else counters[:-1]
+    values = np.full((len(rows), len(places)), np.nan)
+    marked = any(feature.counters is not None for feature in features)
+    counters = np.zeros(values.shape, np.bool_) if marked else None
+    its_rows = None
+    for feature in features if len(rows) else ():
+        if feature.rows is not its_rows:  # Features that come together share their rows.
+            its_rows = feature.rows
+            targets, inside = _placed(its_rows, rows)
+        values[targets, places[feature.name]] = feature.values[inside]
+        if counters is not None and feature.counters is not None:
+            counters[targets, places[feature.name]] = feature.counters[inside]
+    return tuple(places), values, counters
+
+
+def _placed(some: Rows, rows: Rows) -> tuple[Any, Any]:
+    """Where `some` rows stand among `rows`, and which of them stand there at all."""
+    if np.array_equal(some, rows):
+        return slice(None), slice(None)
+    targets = rows.searchsorted(some).clip(max=len(rows) - 1)
+    inside = rows[targets] == some
+    return targets[inside], inside

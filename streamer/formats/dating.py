@@ -27,7 +27,8 @@ def date(points: Points, roles: list[Role], reader: TimeReader) -> Dating:
     candidates = [
         (role.time_rank, column.name, column)
         for column, role in zip(points.columns, roles, strict=True)
-        if role.time_rank and (role.time_rank != UNNAMED_TIME or column.text is not None)
+        if role.time_rank
+        and (role.time_rank != UNNAMED_TIME or column.text is not None or column.times is not None)
     ]
     undated = np.ones(count, np.bool_)
     for rank, name, column in sorted(candidates, key=lambda candidate: candidate[:2]):
@@ -36,14 +37,11 @@ def date(points: Points, roles: list[Role], reader: TimeReader) -> Dating:
             continue
         word = names.words(name)
         certain = rank < (0, 0) or (rank[0] < 99 and word != "t")
-        if rank == UNNAMED_TIME or (word == "t" and not certain):
+        if column.times is None and (rank == UNNAMED_TIME or (word == "t" and not certain)):
             wanted &= _matching(column, DATE) | ((column.numbers >= RECENT_EPOCH) & (word == "t"))
             if not wanted.any():
                 continue
-        text = _with_clock(column, points) if word == "date" else column.text
-        if text is not None and not wanted.all():
-            text = text.filter(wanted)
-        times = reader.read(column.numbers[wanted], text, dates=word.endswith("date"))
+        times = _read(column, wanted, points, reader)
         rows, read = column.rows[wanted], ~np.isnat(times)
         if certain and not read.all():
             _refuse_unreadable(points, column, np.flatnonzero(wanted)[~read], reader)
@@ -52,6 +50,16 @@ def date(points: Points, roles: list[Role], reader: TimeReader) -> Dating:
             dating.sources.setdefault(name, np.zeros(count, np.bool_))[rows[read]] = True
             undated[rows[read]] = False
     return dating
+
+
+def _read(column: Column, wanted: NDArray[np.bool_], points: Points, reader: TimeReader) -> Times:
+    if column.times is not None:
+        return reader.in_utc(column.times)[wanted]
+    word = names.words(column.name)
+    text = _with_clock(column, points) if word == "date" else column.text
+    if text is not None and not wanted.all():
+        text = text.filter(wanted)
+    return reader.read(column.numbers[wanted], text, dates=word.endswith("date"))
 
 
 def _matching(column: Column, pattern: str) -> NDArray[np.bool_]:

@@ -1,26 +1,21 @@
 """Records that describe themselves (JSON, Influx line protocol, Avro) to points."""
 
-import re
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from streamer.formats import agents, influx, names
+from streamer.formats import agents, names
 from streamer.formats.agents.reading import Reading
-from streamer.formats.nested import TOO_DEEP, Field, Flattener
-from streamer.formats.points import STATED_TIME, Fault, Points, oversized
+from streamer.formats.nested import Field, Flattener, typed
+from streamer.formats.points import STATED_TIME, Fault, Points, groups, oversized, pick
+from streamer.formats.syntax import Syntax
 from streamer.settings.input import AGENT_FORMATS, Input
 
 MAX_POINTS = 100_000  # In one record.
 BATCH_FIELDS = ("metrics", "points", "records", "readings", "events", "rows", "items", "samples", "data")
-
-_JSON = msgspec.json.Decoder()
-_LENIENT_JSON = msgspec.json.Decoder(float_hook=float)
-# Python and JavaScript write these, though JSON has no such numbers.
-_NOT_FINITE = re.compile(rb'("(?:[^"\\]|\\.)*+"?)|-?Infinity|NaN')
-_UNREADABLE = (ValueError, RecursionError, msgspec.DecodeError)
 
 
 class DocumentParser:
@@ -30,71 +25,44 @@ class DocumentParser:
         self._settings = settings
         self._named = {*settings.key, *settings.keep}
         self._shapes = agents.shapes(settings.format)
-        self._avro: Callable[[bytes], Any] | None = None
+        self._syntax = Syntax(settings)
 
     def parse(self, raws: Sequence[bytes]) -> Points:
-        faults = oversized(raws, self._settings.max_record_bytes)
-        points = Points("JSON", raws, np.arange(len(raws)), [], faults)
-        documents = self._decode(points)
-        if faults:
-            points.records = np.delete(points.records, list(faults))
-            documents = [document for document in documents if type(document) is not Fault]
-        if set(map(type, documents)) <= {dict} and self._settings.format not in AGENT_FORMATS:
-            flattener = self._flattener(len(documents))
-            fields = flattener.split(documents, np.arange(len(documents)))
-            if not self._need_unpacking(fields):
-                flattener.add(fields)
-                return _filled(points, flattener)
-        return self._unpacked(points, documents)
-
-    def _decode(self, points: Points) -> list[Any]:
-        """A document or a Fault for each record."""
-        raws = points.raws
+        points = Points(
+            "JSON", raws, np.arange(len(raws)), [], oversized(raws, self._settings.max_record_bytes)
+        )
+        documents = self._syntax.decode(points)
         if points.faults:
-            raws = [b"" if record in points.faults else raw for record, raw in enumerate(raws)]
-        documents: list[Any] = []
-        decoded = map(influx.parse if self._settings.format == "influx" else _JSON.decode, raws)
-        while len(documents) < len(raws):
-            try:
-                documents.extend(decoded)  # What came before a failure stays, and the map goes on after it.
-            except (Fault, *_UNREADABLE):
-                record = len(documents)
-                try:
-                    documents.append(points.faults.get(record) or self._other(raws[record], points))
-                except Fault as fault:
-                    documents.append(points.faults.setdefault(record, fault.with_traceback(None)))
-        return documents
+            points.records = np.delete(points.records, list(points.faults))
+            documents = pick(documents, points.records)
+        flattener = self._flattener(len(documents))
+        fields = self._plain_fields(documents, flattener)
+        self._syntax.expect(_common_names(fields or [], len(documents)))
+        if fields is None:
+            return self._unpacked(points, documents)
+        flattener.add(fields)
+        return _filled(points, flattener)
 
-    def _other(self, raw: bytes, points: Points) -> Any:
-        """A record that is not one strict JSON value."""
-        expected = self._settings.format
-        if raw.startswith(b"\0") and expected in (None, "avro", "debezium"):
-            if self._avro is None:
-                from streamer.formats.avro import AvroDecoder
-
-                self._avro = AvroDecoder(self._settings.schema_registry).decode
-            points.format = "Avro"
-            return self._avro(raw)
-        if expected == "influx" or (expected is None and influx.LIKELY.match(raw)):
-            return influx.parse(raw)
-        try:
-            finite = _NOT_FINITE.sub(lambda found: found[1] or b"null", raw.removeprefix(b"\xef\xbb\xbf"))
-            several = _LENIENT_JSON.decode_lines(finite)
-        except RecursionError:
-            raise Fault(TOO_DEEP.reason, TOO_DEEP.detail) from None
-        except _UNREADABLE as error:
-            raise Fault("malformed", str(error)) from None
-        if len(several) > 1 and not all(type(document) is dict for document in several):
-            raise Fault("malformed", "JSON is malformed: trailing characters")
-        return several[0] if len(several) == 1 else several
-
-    def _need_unpacking(self, fields: list[Field]) -> bool:
-        """Whether any record may be in an agent's format, or hold several points."""
-        present = {name for name, _, _ in fields}
-        if any(shape.fields <= present for shape in self._shapes):
-            return True
-        arrays = (values for _, _, values in fields if list in set(map(type, values)))
-        return any(_holds_objects(value) for values in arrays for value in values)
+    def _plain_fields(self, documents: list[Any], flattener: Flattener) -> list[Field] | None:
+        """None if any record may be other than one object that is one point."""
+        fields: list[Field] = []
+        for kind, rows in groups(list(map(type, documents))):
+            alike = documents if len(rows) == len(documents) else pick(documents, rows)
+            if kind is dict:
+                fields += flattener.split(alike, rows)
+            elif issubclass(kind, msgspec.Struct):
+                fields += flattener.split_alike(alike, rows)
+            else:
+                return None
+        present = {field.name for field in fields}
+        if self._settings.format in AGENT_FORMATS or any(shape.fields <= present for shape in self._shapes):
+            return None
+        arrays = (field for field in fields if field.kind is list)
+        return (
+            None
+            if any(_is_batch(name, value) for name, _, _, values in arrays for value in values)
+            else fields
+        )
 
     def _unpacked(self, points: Points, documents: list[Any]) -> Points:
         readings: list[Reading] = []
@@ -117,7 +85,7 @@ class DocumentParser:
             points.format, points.series, points.counters = next(filter(None, formats)), series, counters
             if self._named or self._settings.time:
                 flattener.add(flattener.split(tags, rows))
-            flattener.add([(STATED_TIME, rows, times)])
+            flattener.add(typed(STATED_TIME, rows, times))
             flattener.columns[:] = [column._replace(metadata=True) for column in flattener.columns]
         flattener.add(flattener.split(values, rows))
         return _filled(points, flattener)
@@ -125,6 +93,10 @@ class DocumentParser:
     def _readings(self, document: Any) -> list[Reading]:
         if type(document) is list and document and type(document[0]) is Reading:
             return document
+        if isinstance(document, msgspec.Struct):
+            document = dict(
+                zip(document.__struct_encode_fields__, msgspec.structs.astuple(document), strict=True)
+            )
         readings = []
         for item in self._objects(document):
             for shape in self._shapes:
@@ -157,6 +129,17 @@ class DocumentParser:
 
     def _flattener(self, count: int) -> Flattener:
         return Flattener(count, self._settings.max_fields, self._named.__contains__)
+
+
+def _common_names(fields: list[Field], count: int) -> list[str]:
+    """The names that nine points in ten have, if as many have no others."""
+    counts: Counter[str] = Counter()
+    for field in fields:
+        counts[field.name] += len(field.rows)
+    strays = sum(min(present, count - present) for present in counts.values())
+    return (
+        [name for name, present in counts.items() if 2 * present > count] if count > 10 * (strays + 1) else []
+    )
 
 
 def _holds_objects(value: Any) -> bool:

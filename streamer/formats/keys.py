@@ -7,8 +7,6 @@ from typing import Any
 
 import msgspec
 
-MAX_KEY_CHARACTERS = 4096
-
 _ESCAPES = str.maketrans({"\\": "\\\\", ",": "\\,", "=": "\\="})
 _PART = re.compile(r",((?:\\.|[^\\,=])*)(?:=((?:\\.|[^\\,])*))?", re.DOTALL)
 

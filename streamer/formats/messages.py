@@ -38,7 +38,6 @@ class MessageDecoder:
             points.faults.update({record: TOMBSTONE for record, value in enumerate(values) if not value})
         batches = self._assembler.batches(points, messages.offsets, messages)
         before, self._count = self._count, self._count + len(values)
-        if before < PATIENCE_RECORDS <= self._count:
-            if complaint := self.survey.absent("key", "time", "features") or self.survey.featureless():
-                log.error("After %d messages, %s", self._count, complaint)
+        if before < PATIENCE_RECORDS <= self._count and (complaint := self.survey.complaint()):
+            log.error("After %d messages, %s", self._count, complaint)
         return batches

@@ -1,12 +1,13 @@
 """Nested objects to columns named by dotted paths, a field at a time rather than a point at a time."""
 
-import math
 import operator
 import struct
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 import polars as pl
 
@@ -17,18 +18,41 @@ MAX_NAME_CHARACTERS = 1024
 TOO_DEEP = Fault("too_deep", f"the record is nested over {MAX_DEPTH} levels deep")
 LONG_NAME = Fault("too_large", f"a field's name is over {MAX_NAME_CHARACTERS:,} characters long")
 
-Field = tuple[str, Rows, list[Any]]
+_LISTS_OF = {float: list[float], int: list[float], str: list[str]}
 
 
-def split(objects: list[dict[str, Any]], rows: Rows) -> list[Field]:
-    """Each name in `objects`, with the rows that have it and their values."""
-    names = _joined(objects)
+class Field(NamedTuple):
+    """The values of one type under one name. Whole numbers and fractions count as one type."""
+
+    name: str
+    rows: Rows
+    kind: type
+    values: list[Any]
+
+
+def typed(name: str, rows: Rows, values: list[Any]) -> list[Field]:
+    if (kind := type(values[0])) in _LISTS_OF:
+        with suppress(msgspec.ValidationError):
+            msgspec.convert(values, _LISTS_OF[kind])
+            return [Field(name, rows, kind, values)]
+    kinds = groups(list(map(type, values)))
+    return [Field(name, rows[places], kind, pick(values, places)) for kind, places in kinds]
+
+
+def transposed(names: Sequence[str], rows: Rows, values: Iterable[Iterable[Any]]) -> list[Field]:
+    """The fields of points that all have the same `names`, from each one's values."""
+    cells = _joined(values)
+    columns = (typed(name, rows, cells[place :: len(names)]) for place, name in enumerate(names))
+    return _joined(columns) if cells else []
+
+
+def _split(objects: list[dict[str, Any]], rows: Rows) -> list[Field]:
+    names, first = _joined(objects), list(objects[0])
+    if names == first * len(objects):
+        return transposed(first, rows, map(dict.values, objects))
     values = _joined(map(dict.values, objects))
-    first = list(objects[0]) if objects else []
-    if names == first * len(objects) and min(map(len, objects), default=0) == len(first):
-        return [(name, rows, values[place :: len(first)]) for place, name in enumerate(first)]
     owners = np.repeat(rows, list(map(len, objects)))
-    return [(name, owners[places], pick(values, places)) for name, places in groups(names)]
+    return _joined(typed(name, owners[places], pick(values, places)) for name, places in groups(names))
 
 
 class Flattener:
@@ -53,23 +77,27 @@ class Flattener:
         if objects and type(objects[0]) is list:
             positions = list(map(str, range(max(map(len, objects)))))
             objects = [dict(zip(positions, items, strict=False)) for items in objects]
-        return split(objects, rows)
+        return _split(objects, rows) if objects else []
+
+    def split_alike(self, records: list[msgspec.Struct], rows: Rows) -> list[Field]:
+        """The fields of records that fit one template."""
+        names = records[0].__struct_encode_fields__ if records else ()
+        self._sizes[rows] += len(names)
+        return transposed(names, rows, map(msgspec.structs.astuple, records))
 
     def add(self, fields: list[Field], prefix: str = "", depth: int = 1) -> None:
-        for name, all_rows, all_values in fields:
+        for name, rows, kind, values in fields:
             path = prefix + name
             if len(path) > MAX_NAME_CHARACTERS:
-                self._refuse(all_rows, LONG_NAME)
-                continue
-            for kind, rows, values in _by_type(all_rows, all_values):
-                if kind not in (dict, list):
-                    self.columns.append(_column(path, rows, kind, values))
-                elif depth == MAX_DEPTH:
-                    self._refuse(rows, TOO_DEEP)
-                else:
-                    if self._wanted(path):
-                        self.columns.append(_column(path, rows, kind, values)._replace(metadata=True))
-                    self.add(self.split(values, rows), f"{path}.", depth + 1)
+                self._refuse(rows, LONG_NAME)
+            elif kind not in (dict, list):
+                self.columns.append(_column(path, rows, kind, values))
+            elif depth == MAX_DEPTH:
+                self._refuse(rows, TOO_DEEP)
+            else:
+                if self._wanted(path):
+                    self.columns.append(_column(path, rows, kind, values)._replace(metadata=True))
+                self.add(self.split(values, rows), f"{path}.", depth + 1)
 
     def _refuse(self, rows: Rows, fault: Fault) -> None:
         self.faults.update(dict.fromkeys(rows.tolist(), fault))
@@ -77,15 +105,6 @@ class Flattener:
 
 def _joined(parts: Iterable[Iterable[Any]]) -> list[Any]:
     return reduce(operator.iadd, parts, [])
-
-
-def _by_type(rows: Rows, values: list[Any]) -> Iterator[tuple[type, Rows, list[Any]]]:
-    kinds = list(map(type, values))
-    if kinds.count(kinds[0]) == len(kinds):
-        yield kinds[0], rows, values
-    else:
-        for kind, places in groups(kinds):
-            yield kind, rows[places], pick(values, places)
 
 
 def _column(name: str, rows: Rows, kind: type, values: list[Any]) -> Column:
@@ -97,7 +116,7 @@ def _column(name: str, rows: Rows, kind: type, values: list[Any]) -> Column:
         try:
             numbers = np.frombuffer(struct.pack(f"{len(values)}d", *values))
         except (struct.error, OverflowError):
-            numbers = np.array([value if abs(value) < 1e308 else math.nan for value in values], np.float64)
+            numbers = np.array([float(str(value)) for value in values])  # Too large, and so infinite.
     else:
         numbers = np.full(len(values), np.nan)
         if kind is bool:

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from streamer.errors import StreamerError
 
+EVIDENCE_CELLS = 2000
 MISSING = r"(?i)^\s*(|[-+]?(nan|inf|infinity)|n/?a|<na>|null|none|nil|nat|\\n|-+|\?|#[a-z/0]+[!?]?)\s*$"
 _DRESSED = r"^[\s\p{Sc}(+\-\x{2212}]*[.,]?[0-9][0-9.,'\x{2019}\s]*([eE][-+]?[0-9]+)?[\s\p{Sc}%)]*$"
 _DRESS = r"[\s\p{Sc}%)'\x{2019}]"
@@ -29,7 +30,10 @@ class Numerals:
 
     def infer(self, cells: pl.Series, usual: str | None) -> None:
         """Settle the mark by the cells that can be read one way only, or else take the `usual` one."""
-        bare = _undressed(cells).drop_nulls()
+        marked = cells.filter(cells.str.contains(r"^[^A-Za-z:]*[.,][0-9][^A-Za-z:]*$"))
+        if not len(marked):
+            return
+        bare = _undressed(marked[:EVIDENCE_CELLS]).drop_nulls()
         point, comma = (bare.str.contains(_WRITTEN_WITH[mark]) for mark in ("point", "comma"))
         points, commas = (point & ~comma).sum(), (comma & ~point).sum()
         doubtful = bare.filter(point & comma & bare.str.contains(",", literal=True))

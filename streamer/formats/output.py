@@ -34,7 +34,7 @@ def encode_messages(results: Results, output: Output) -> tuple[list[bytes | None
     rows = _emitted(results, output)
     keys = [key.encode() or None for key in results.batch.keys]
     values = list(map(_ENCODER.encode, _records(results, rows, output)))
-    return pick(keys, results.batch.key_index[rows].astype(np.intp)), values
+    return pick(keys, results.batch.key_index[rows]), values
 
 
 def _emitted(results: Results, output: Output) -> Rows:
@@ -57,8 +57,8 @@ def _records(results: Results, rows: Rows, output: Output) -> list[Any]:
     times = batch.times[rows]
     dated = not np.isnat(times).all()
     columns["time"] = pl.Series(times).dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ").to_list() if dated else absent
-    columns["key"] = pick([key or None for key in batch.keys], batch.key_index[rows].astype(np.intp))
-    columns["score"] = verdicts.score[rows].tolist()
+    columns["key"] = pick([key or None for key in batch.keys], batch.key_index[rows])
+    columns["score"] = verdicts.score[rows].round(3).tolist()
     columns["anomaly"] = verdicts.anomaly[rows].tolist()
     if output.clusters:
         for name, places in (("cluster", verdicts.cluster[rows]), ("cell", verdicts.cell[rows])):
@@ -82,8 +82,8 @@ def _explain(results: Results, rows: Rows, records: list[Any]) -> None:
         return
     anomalies = rows[places]
     given = verdicts.why_feature[anomalies] >= 0
-    names = pick(batch.features, verdicts.why_feature[anomalies][given].astype(np.intp))
-    figures = (verdicts.why_value, verdicts.why_expected, verdicts.why_share)
+    names = pick(batch.features, verdicts.why_feature[anomalies][given])
+    figures = (verdicts.why_value, verdicts.why_expected, verdicts.why_share.round(3))
     reasons = list(map(_Reason, names, *(figure[anomalies][given].tolist() for figure in figures)))
     ends = given.sum(axis=1).cumsum().tolist()
     for place, start, end in zip(places.tolist(), [0, *ends], ends, strict=False):

@@ -19,6 +19,7 @@ class ParquetParser:
     def __init__(self, file: IO[bytes], settings: Input) -> None:
         self.progress = 0.0
         self._file = file
+        self._rows = np.arange(0)
         self._max_fields = settings.max_fields
 
     def __iter__(self) -> Iterator[Points]:
@@ -27,18 +28,19 @@ class ParquetParser:
             total, done = scan.select(pl.len()).collect().item(), 0
             rows = min(max(CELLS_PER_READ // max(len(scan.collect_schema()), 1), 1), 2**14)
             for frame in scan.collect_batches(chunk_size=rows):
+                self._rows = np.arange(len(frame))
                 columns = [column for series in frame for column in self._columns(series.name, series)]
                 if len(columns) > self._max_fields:
                     raise StreamerError(too_many_fields(self._max_fields).detail)
                 done += len(frame)
                 self.progress = done / max(total, 1)
                 if len(frame):
-                    yield Points("Parquet", _Rows(frame), np.arange(len(frame)), columns)
+                    yield Points("Parquet", _Rows(frame), self._rows, columns)
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
             raise StreamerError(f"the input is not a sound Parquet file: {error}".splitlines()[0]) from None
 
     def _columns(self, name: str, series: pl.Series) -> Iterator[Column]:
-        kind, rows = series.dtype, np.arange(len(series))
+        kind, rows = series.dtype, self._rows
         if isinstance(kind, pl.Struct):
             for field in series.struct.unnest():
                 yield from self._columns(f"{name}.{field.name}", field)
@@ -50,9 +52,13 @@ class ParquetParser:
             yield Column(name, rows, series.cast(pl.Float64).to_numpy(), series.to_list)
         elif isinstance(kind, pl.Duration):
             yield from self._columns(name, series.dt.total_microseconds() / 1e6)
+        elif isinstance(kind, pl.Datetime):
+            numbers = np.full(len(rows), np.nan)
+            yield Column(
+                name, rows, numbers, lambda: series.dt.to_string("iso:strict").to_list(), times=series
+            )
         elif kind != pl.Binary:
-            # As text, a time with no zone follows `input.timezone` like any other.
-            text = series.dt.to_string("iso:strict") if kind.is_temporal() else series.cast(pl.String)
+            text = series.cast(pl.String)
             cells = series.to_list if kind == pl.Boolean else text.to_list
             yield Column(name, rows, text.cast(pl.Float64, strict=False).to_numpy(), cells, text)
 

@@ -1,7 +1,9 @@
 """What every parser gives: points as named columns, and the records that it refused."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +30,7 @@ class Column(NamedTuple):
     numbers: NDArray[np.float64]  # NaN where a cell is not a plain number.
     cells: Callable[[], list[Any]]  # The values as they came; wanted only for keys and kept fields.
     text: pl.Series | None = None  # The cells, if any is text other than a plain number.
+    times: pl.Series | None = None  # The cells, if the format has a type for times.
     metadata: bool = False  # Describes the series: never learned.
 
 
@@ -49,6 +52,16 @@ class Points:
         for record in self.records[rows].tolist():
             self.faults.setdefault(record, fault)
 
+    def discard(self, records: list[int]) -> None:
+        """Forget what proved not to be records at all, and gave no point."""
+        if records:
+            remaining = np.delete(np.arange(len(self.raws)), records)
+            faults = self.faults.keys() - records
+            self.faults = {int(remaining.searchsorted(record)): self.faults[record] for record in faults}
+            self.records = remaining.searchsorted(self.records)
+            self.raws = pick(self.raws, remaining)
+            self.lines = self.lines and pick(self.lines, remaining)
+
 
 def oversized(raws: Sequence[bytes], limit: int) -> dict[int, Fault]:
     if max(map(len, raws), default=0) <= limit:
@@ -63,18 +76,20 @@ def too_many_fields(limit: int) -> Fault:
 
 def factorise(items: Sequence[Any]) -> tuple[list[Any], NDArray[np.int32]]:
     """The distinct items in order of appearance, and each item's place among them."""
-    distinct = list(dict.fromkeys(items))
-    places = dict(zip(distinct, range(len(distinct)), strict=True))
-    return distinct, np.fromiter(map(places.__getitem__, items), np.int32, len(items))
+    places: dict[Any, int] = defaultdict(count().__next__)
+    index = np.fromiter(map(places.__getitem__, items), np.int32, len(items))
+    return list(places), index
 
 
 def groups(items: Sequence[Any]) -> list[tuple[Any, Rows]]:
     """Each distinct item, with the places where it stands."""
+    if items and items.count(items[0]) == len(items):
+        return [(items[0], np.arange(len(items)))]
     distinct, index = factorise(items)
     order = np.argsort(index, kind="stable")
     ends = np.bincount(index).cumsum().tolist()
     return [(item, order[start:end]) for item, start, end in zip(distinct, [0, *ends], ends, strict=False)]
 
 
-def pick(items: Sequence[Any], places: Rows) -> list[Any]:
+def pick(items: Sequence[Any], places: NDArray[np.integer]) -> list[Any]:
     return list(map(items.__getitem__, places.tolist()))

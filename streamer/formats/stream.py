@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 
 import numpy as np
@@ -14,7 +14,7 @@ from streamer.formats.assembler import Assembler
 from streamer.formats.documents import DocumentParser
 from streamer.formats.framing import Lines, Objects
 from streamer.formats.messages import PATIENCE_RECORDS
-from streamer.formats.points import Points, pick
+from streamer.formats.points import Points
 from streamer.formats.tables import TableParser
 from streamer.formats.tables.layout import MAX_HEADER_LINES, Layout, find_layout
 from streamer.settings.input import TABLE_FORMATS, Input
@@ -81,7 +81,7 @@ class Stream:
                 if self._reader.stopped and self._parquet:
                     return
         if not self._reader.stopped:
-            self._insist(self.survey.absent("key", "time", "features") or self.survey.featureless())
+            self._insist(self.survey.complaint())
 
     def _insist(self, complaint: str | None) -> None:
         if complaint:
@@ -135,13 +135,9 @@ class Stream:
         parser = DocumentParser(self._settings)
         for data, final in chunks:
             raws, lines = framer.feed(data, final=final)
-            if raws and min(raws)[:1] <= b"#":  # Some line is empty, indented or a comment.
-                places = np.flatnonzero([raw.lstrip()[:1] not in (b"", b"#") for raw in raws])
-                raws, lines = pick(raws, places), pick(lines, places)
             for start in range(0, len(raws), 2 * RECORDS_PER_READ):
-                points = parser.parse(raws[start : start + 2 * RECORDS_PER_READ])
-                points.lines = lines[start : start + 2 * RECORDS_PER_READ]
-                yield points
+                run = slice(start, start + 2 * RECORDS_PER_READ)
+                yield _without_blanks(parser, raws[run], lines[run])
 
     def _table(self, layout: Layout, chunks: Iterator[Chunk]) -> Iterator[Points]:
         parser = TableParser(self._settings, layout, self._assembler.numerals)
@@ -150,6 +146,14 @@ class Stream:
             raws, lines = framer.feed(data, final=final)
             yield from parser.feed(raws[skipped:], lines.start + skipped, final=final or not data)
             skipped = 0
+
+
+def _without_blanks(parser: DocumentParser, raws: list[bytes], lines: Sequence[int]) -> Points:
+    """Blank lines and comments are no records. They are rare, so they are sought only among the faults."""
+    points = parser.parse(raws)
+    points.lines = lines
+    points.discard([record for record in points.faults if raws[record].lstrip()[:1] in (b"", b"#")])
+    return points
 
 
 def read(settings: Input, stop: threading.Event | None = None) -> Stream:

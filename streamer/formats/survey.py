@@ -77,8 +77,10 @@ class Survey:
                     return f"input.{setting} names {wanted!r}, which the data lacks; its fields are {fields}"
         return None
 
-    def featureless(self) -> str | None:
-        """A complaint, if there were points but never a number to learn."""
+    def complaint(self) -> str | None:
+        """What is amiss, if a field that the settings name never came, or no number did."""
+        if absent := self.absent("key", "time", "features"):
+            return absent
         if not self.points or self.used_as(FEATURE):
             return None
         fields = listed(f"{name} ({use})" for name, use in self.uses.items() if name != STATED_TIME)

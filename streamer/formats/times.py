@@ -57,7 +57,7 @@ class TimeReader:
 
     def read(self, numbers: NDArray[np.float64], text: pl.Series | None, *, dates: bool = False) -> Times:
         """NaT where a cell is no time."""
-        times = np.full(len(numbers), NO_TIME)
+        times: Times = np.full(len(numbers), NO_TIME)
         if (numeric := np.isfinite(numbers)).any():
             if self._pattern and text is None:
                 text = pl.Series(numbers).cast(pl.Int64, strict=False).cast(pl.String)
@@ -146,20 +146,18 @@ class TimeReader:
             if pattern != self._pattern:
                 return np.full(len(text), NO_TIME)
             raise StreamerError(f"input.time_format is {pattern!r}: {error}".splitlines()[0]) from None
-        if not re.search("z|Z|UTC|GMT|%s|%[+]", pattern):
-            times = self.localise(times)
-        return _plausible(times.to_numpy())
+        return _plausible(times.to_numpy()) if re.search("Z|UTC|GMT|%s", pattern) else self.in_utc(times)
 
-    def localise(self, times: pl.Series) -> pl.Series:
-        """An hour that comes twice is taken as its first; one that is skipped, as the hour after."""
-        if self._zone == "UTC":
-            return times
-        hour = timedelta(hours=1)
-        placed, earlier = (
-            naive.dt.replace_time_zone(self._zone, ambiguous="earliest", non_existent="null")
-            for naive in (times, times - hour)
-        )
-        return placed.fill_null(earlier + hour)
+    def in_utc(self, times: pl.Series) -> Times:
+        """A local hour that comes twice is taken as its first; one that is skipped, as the hour after."""
+        if self._zone != "UTC" and getattr(times.dtype, "time_zone", None) is None:
+            hour = timedelta(hours=1)
+            placed, earlier = (
+                naive.dt.replace_time_zone(self._zone, ambiguous="earliest", non_existent="null")
+                for naive in (times, times - hour)
+            )
+            times = placed.fill_null(earlier + hour)
+        return _plausible(times.to_numpy().astype("M8[us]"))
 
 
 def _plausible(times: Times) -> Times:

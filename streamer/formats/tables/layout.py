@@ -1,26 +1,22 @@
 """Works out a table's delimiter and header from its first lines."""
 
-import csv
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from streamer.formats import names
 from streamer.formats.numerals import MISSING
+from streamer.formats.tables.cells import SPACES, cells_of
 from streamer.formats.times import CLOCK, DATE
 from streamer.settings.input import Input
 
-SPACES = " "  # As a delimiter: any run of white space.
 DELIMITERS = {None: "\t;|, ", "csv": "\t;|,", "tsv": "\t", "columns": SPACES}
 MAX_HEADER_LINES = 100
 
 _NUMBER = re.compile(r"[-+(\u2212$€£ ]*[.,]?\d[\d.,' \xa0\u202f]*+([eE][-+]?\d+)?[ %$€£)]*")
 _TIME = re.compile(f"{DATE}|{CLOCK}")
 _MISSING = re.compile(MISSING)
-# A date with its time of day, or a time of day with its AM, is one cell.
-_ALIGNED = re.compile(r'"[^"]*"|(?:\d+[-/.]\d+[-/.]\d+ )?\d\d?:\d\d\S*(?: [AP]M\b)?|\S+')
 
 
 class Layout(NamedTuple):
@@ -29,21 +25,6 @@ class Layout(NamedTuple):
     preamble: frozenset[str] = frozenset()  # The header and the lines above it, which may come again.
     start: int = 0  # The first line after the header.
     open_ended: bool = False  # The last column is text that may hold spaces, as `ps` prints it.
-
-
-def cells_of(line: str, delimiter: str) -> list[str]:
-    if delimiter == SPACES:
-        return (
-            [cell.strip('"') for cell in _ALIGNED.findall(line)]
-            if ":" in line or '"' in line
-            else line.split()
-        )
-    if '"' in line:
-        with suppress(csv.Error):
-            return [
-                cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-            ]
-    return [cell.strip() for cell in line.split(delimiter)]
 
 
 def is_number(cell: str) -> bool:

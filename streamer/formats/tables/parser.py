@@ -7,16 +7,19 @@ from itertools import repeat
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from streamer.errors import StreamerError
 from streamer.formats.numerals import Numerals
-from streamer.formats.points import Column, Fault, Points, oversized, pick, too_many_fields
-from streamer.formats.tables.layout import SPACES, Layout, cells_of, header_names, invented_names, is_word
+from streamer.formats.points import Column, Fault, Points, Rows, oversized, too_many_fields
+from streamer.formats.tables.cells import SPACES, as_text, cells_of, split
+from streamer.formats.tables.layout import Layout, header_names, invented_names, is_word
 from streamer.settings.input import Input
 
 MAX_LINES_IN_A_CELL = 50
 FORMAT_NAMES = {"\t": "TSV", SPACES: "columns"}
-_JOINT = "\x1f"  # Stands between cells once they have been told apart.
+
+Headers = dict[int, tuple[str, ...]]  # Column names, by the header's place among the records.
 
 
 class TableParser:
@@ -48,7 +51,7 @@ class TableParser:
     def _records(self, raws: list[bytes], first_line: int, final: bool) -> tuple[list[bytes], Sequence[int]]:
         """Join the lines that a quoted cell spans. A quote that never closes costs only its line."""
         self._held = []
-        if self._layout.delimiter == SPACES or b'"' not in b"".join(raws):
+        if self._layout.delimiter == SPACES or not _has_open_quote(raws):
             return raws, range(first_line, first_line + len(raws))
         records, lines, at = [], [], 0
         while at < len(raws):
@@ -64,7 +67,7 @@ class TableParser:
     def _span(self, raws: list[bytes], at: int) -> int | None:
         """How many lines the record at `at` takes; None if more are needed to tell."""
         window = raws[at : at + MAX_LINES_IN_A_CELL]
-        reader = self._reader(_text(raw) + "\n" for raw in window)
+        reader = self._reader(as_text(raw) + "\n" for raw in window)
         try:
             return reader.line_num if len(next(reader)) == len(self._layout.names) and reader.line_num else 1
         except csv.Error as error:
@@ -73,100 +76,64 @@ class TableParser:
     def _reader(self, lines: Iterator[str]) -> "csv._reader":  # type: ignore[name-defined]
         return csv.reader(lines, delimiter=self._layout.delimiter, skipinitialspace=True, strict=True)
 
-    def parse(
-        self, raws: Sequence[bytes], lines: Sequence[int] | None
-    ) -> tuple[Points, dict[int, tuple[str, ...]]]:
-        """The records' points, and the headers among them that name other columns, by place."""
+    def parse(self, raws: Sequence[bytes], lines: Sequence[int] | None) -> tuple[Points, Headers]:
+        """The records' points, and the headers among them that name other columns."""
         layout, width = self._layout, len(self._layout.names)
-        faults = oversized(raws, self._max_bytes)
-        rows = self._joined([b"" if at in faults else raw for at, raw in enumerate(raws)] if faults else raws)
-        widths = np.fromiter(map(str.count, rows, repeat(_JOINT)), np.intp, len(rows)) + 1
-        for at in np.flatnonzero(widths > width).tolist():
-            cells = rows[at].split(_JOINT)
-            if not "".join(cells[width:]).strip() or (layout.open_ended and is_word(cells[width - 1])):
-                rows[at], widths[at] = _JOINT.join([*cells[: width - 1], " ".join(cells[width - 1 :])]), width
-        fitting = np.flatnonzero(widths == width)
-        cells_text, numbers = self._cells(rows if len(fitting) == len(rows) else pick(rows, fitting), width)
-        # Only a line that is misshapen or has no number can be something other than a row of data.
-        plain = np.zeros(len(rows), np.bool_)
-        plain[fitting] = np.isfinite(numbers).any(axis=1)
+        points = Points(
+            FORMAT_NAMES.get(layout.delimiter, "CSV"), raws, np.arange(0), [], lines=lines, typed=False
+        )
+        faults = points.faults = oversized(raws, self._max_bytes)
+        sound = [b"" if at in faults else raw for at, raw in enumerate(raws)] if faults else raws
+        cells, counts = split(sound, layout.delimiter)
+        widths = counts.to_numpy().astype(np.intp)
+        starts, numbers = widths.cumsum() - widths, self._numbers(cells)
+        # Only a line that is misshapen, or has no number, can be something other than a row of data.
+        found = np.append(0, np.isfinite(numbers).cumsum())
+        is_point = (widths == width) & (found[starts + widths] > found[starts])
         if any(map(str.isdigit, layout.names)):
-            plain &= [_text(raw) not in layout.preamble for raw in raws]
-        is_record, headers = np.ones(len(rows), np.bool_), {}
-        for at in np.flatnonzero(~plain).tolist():
+            is_point &= [as_text(raw) not in layout.preamble for raw in sound]
+        skipped: list[int] = []
+        headers: Headers = {}
+        for at in np.flatnonzero(~is_point).tolist():
             if at in faults:
                 continue
-            line, cells = _text(raws[at]).lstrip("\ufeff"), rows[at].split(_JOINT)
-            if header := self._as_header(cells):
-                is_record[at] = False
+            line = as_text(raws[at]).lstrip("\ufeff")
+            row = cells_of(line, layout.delimiter)
+            if header := self._as_header(row):
+                skipped.append(at)
                 if header != layout.names or headers:
                     headers[at] = header
-            elif not "".join(cells).strip() or line in layout.preamble or line.startswith("# "):
-                is_record[at] = lines is None or (width == 1 and line == '""')
-            elif widths[at] != width:
+            elif (
+                (not any(row) and (width, line) != (1, '""'))
+                or line in layout.preamble
+                or line.startswith("# ")
+            ):
+                skipped.append(at)
+            elif widths[at] >= width and (
+                not any(row[width:]) or (layout.open_ended and is_word(row[width - 1]))
+            ):
+                is_point[at] = True
+            else:
                 faults[at] = Fault(
-                    "malformed", f"the row has {widths[at]} cells, but the table has {width} columns"
+                    "malformed", f"the row has {len(row)} cells, but the table has {width} columns"
                 )
-        if lines is None:
-            faults |= dict.fromkeys(
-                np.flatnonzero(~is_record).tolist(), Fault("no_numbers", "the row is a header")
-            )
-            is_record[:] = True
-        places = np.flatnonzero(is_record)
-        taken = np.flatnonzero(is_record[fitting])
-        points = Points(
-            FORMAT_NAMES.get(layout.delimiter, "CSV"), raws, fitting, [], faults, lines, typed=False
-        )
-        if len(places) < len(raws):
-            renumbered = is_record.cumsum() - 1
-            points.raws, points.lines = pick(raws, places), pick(lines or (), places)
-            points.records = renumbered[fitting[taken]]
-            points.faults = {int(renumbered[at]): fault for at, fault in faults.items()}
+        points.records = np.flatnonzero(is_point)
+        points.columns = _columns(layout.names, cells, numbers, starts[is_point])
         if {"us", "sy", "id"} <= {*layout.names}:
             points.measured = frozenset({"id"})  # vmstat's idle time.
-        points.columns = self._columns(cells_text, numbers, taken)
+        if lines is None:  # A message must be accounted for.
+            faults |= dict.fromkeys(skipped, Fault("no_numbers", "the row is empty or a header"))
+        else:
+            points.discard(skipped)
         return points, headers
 
-    def _joined(self, raws: Sequence[bytes]) -> list[str]:
-        """Each record with `_JOINT` between its cells."""
-        delimiter = self._layout.delimiter
-        text = _text(b"\n".join(raws)).replace(_JOINT, " ")
-        if delimiter != SPACES and '"' not in text and text.count("\n") == len(raws) - 1:
-            return text.replace(delimiter, _JOINT).split("\n")
-        return [_JOINT.join(cells_of(_text(raw).replace(_JOINT, " "), delimiter)) for raw in raws]
-
-    def _cells(self, rows: list[str], width: int) -> tuple[pl.Series, np.ndarray]:
-        """All the cells row by row, and the plain numbers among them as (rows, width)."""
-        if not rows:
-            return pl.Series(dtype=pl.String), np.empty((0, width))
-        text = _JOINT.join(rows)
-        cell = pl.lit(text).str.split(_JOINT).explode()
-        cells = pl.select(cell.str.strip_chars() if " " in text or "\t" in text else cell).to_series()
-        numbers = cells.cast(pl.Float64, strict=False).to_numpy(writable=True)
+    def _numbers(self, cells: pl.Series) -> NDArray[np.float64]:
         if (numerals := self._numerals) is not None:
-            if numerals.mark is None and ("," in text or "." in text):
-                numerals.infer(cells[: 200 * width], "comma" if self._layout.delimiter == ";" else None)
-            if numerals.mark == "comma":
-                numbers = _with_decimal_commas(cells)
-        return cells, numbers.reshape(-1, width)
-
-    def _columns(self, cells: pl.Series, numbers: np.ndarray, taken: np.ndarray) -> list[Column]:
-        if not len(taken):
-            return []
-        rows, width = np.arange(len(taken)), numbers.shape[1]
-        numbers = np.ascontiguousarray((numbers if len(taken) == len(numbers) else numbers[taken]).T)
-        wordy = np.isnan(numbers).any(axis=1).tolist()
-
-        def text(place: int) -> pl.Series:
-            return cells.gather(taken * width + place)
-
-        def listed(place: int) -> list[str]:
-            return text(place).to_list()
-
-        return [
-            Column(name, rows, numbers[place], partial(listed, place), text(place) if wordy[place] else None)
-            for place, name in enumerate(self._layout.names)
-        ]
+            if numerals.mark is None:
+                numerals.infer(cells, "comma" if self._layout.delimiter == ";" else None)
+            if numerals.mark == "comma":  # A cell with a point is left for later: that may mark thousands.
+                cells = cells.str.replace_many([".", ","], ["_", "."])
+        return cells.cast(pl.Float64, strict=False).to_numpy()
 
     def _as_header(self, cells: list[str]) -> tuple[str, ...] | None:
         """The names in a line that repeats the header, perhaps with other columns or in another order."""
@@ -198,11 +165,22 @@ class MessageTable:
         return points
 
 
-def _with_decimal_commas(cells: pl.Series) -> np.ndarray:
-    """A cell with a point in it is left for `Numerals`, since that may mark thousands."""
-    swapped = cells.str.replace_many([".", ","], ["_", "."])
-    return swapped.cast(pl.Float64, strict=False).to_numpy()
+def _has_open_quote(raws: list[bytes]) -> bool:
+    return b'"' in b"".join(raws) and any(count % 2 for count in set(map(bytes.count, raws, repeat(b'"'))))
 
 
-def _text(raw: bytes) -> str:
-    return raw.decode(errors="backslashreplace")
+def _columns(
+    names: Sequence[str], cells: pl.Series, numbers: NDArray[np.float64], starts: Rows
+) -> list[Column]:
+    """`starts` has the place of each point's first cell."""
+    rows = np.arange(len(starts))
+
+    def listed(place: int) -> list[str]:
+        return cells.gather(starts + place).to_list()
+
+    columns = []
+    for place, name in enumerate(names if len(starts) else ()):
+        values = numbers[starts + place]
+        text = cells.gather(starts + place) if np.isnan(values).any() else None
+        columns.append(Column(name, rows, values, partial(listed, place), text))
+    return columns

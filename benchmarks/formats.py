@@ -1,0 +1,160 @@
+"""How fast each input format is decoded, and results encoded, in CPU time and with no model.
+
+Usage: python benchmarks/formats.py [--records N] [CASE ...]
+"""
+
+import argparse
+import gzip
+import io
+import json
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from streamer.batch import MAX_REASONS, Batch, Results, Verdicts
+from streamer.formats import encode, read
+from streamer.settings.input import Input
+from streamer.settings.output import Output
+
+START = 1_767_571_200
+
+
+def table(records: int, features: int = 8, keys: int = 20) -> pl.DataFrame:
+    random = np.random.default_rng(0)
+    values = random.normal(50, 5, (records, features)).round(3)
+    rows = pl.int_range(records)
+    return pl.DataFrame(values, [f"f{place}" for place in range(features)], orient="row").select(
+        pl.from_epoch(START + rows).dt.to_string("%Y-%m-%dT%H:%M:%SZ").alias("time"),
+        pl.format("web-{}", rows % keys).alias("host"),
+        pl.all(),
+    )
+
+
+def jsonl(frame: pl.DataFrame) -> bytes:
+    return frame.write_ndjson().encode()
+
+
+def csv(frame: pl.DataFrame, **options) -> bytes:
+    return frame.write_csv(**options).encode()
+
+
+def parquet(frame: pl.DataFrame) -> bytes:
+    frame.with_columns(pl.col("time").str.to_datetime(time_zone="UTC")).write_parquet(file := io.BytesIO())
+    return file.getvalue()
+
+
+def spoiled(data: bytes) -> bytes:
+    """Every hundredth line is cut in half."""
+    lines = data.splitlines()
+    lines[100::100] = [line[: len(line) // 2] for line in lines[100::100]]
+    return b"\n".join(lines)
+
+
+def agent(write: Callable[[int, str, dict], object], records: int) -> bytes:
+    rows = enumerate(table(records).drop("time").to_dicts(), START)
+    written = (write(seconds, row.pop("host"), row) for seconds, row in rows)
+    return "".join(f"{line if isinstance(line, str) else json.dumps(line)}\n" for line in written).encode()
+
+
+# fmt: off
+AGENTS = {
+    "telegraf": lambda t, host, row: {"name": "app", "tags": {"host": host}, "fields": row, "timestamp": t},
+    "influx": lambda t, host, row:
+        f"app,host={host} {','.join(f'{name}={value}' for name, value in row.items())} {t}000000000",
+    "prometheus": lambda t, host, row: {
+        "name": f"metric_{t % 97}", "labels": {"instance": host}, "value": str(row["f0"]), "timestamp": t},
+    "vector": lambda t, host, row: {
+        "name": "load", "tags": {"host": host}, "kind": "absolute", "gauge": {"value": row["f0"]},
+        "timestamp": t},
+    "collectd": lambda t, host, row: [{
+        "values": [*row.values()], "dsnames": [*row], "dstypes": ["gauge"] * len(row), "time": t,
+        "host": host, "plugin": "app", "type": "app"}],
+    "metricbeat": lambda t, host, row: {
+        "@timestamp": t, "metricset": {"name": "app", "period": 10000}, "event": {"module": "system"},
+        "host": {"name": host}, "system": {"app": row}},
+    "debezium": lambda t, host, row: {
+        "before": None, "after": row, "source": {"table": host, "ts_ms": t * 1000}, "op": "c"},
+}
+# fmt: on
+CASES: dict[str, Callable[[int], bytes]] = {
+    "json": lambda n: jsonl(table(n)),
+    "json-1%-bad": lambda n: spoiled(jsonl(table(n))),
+    "json-100000-keys": lambda n: jsonl(table(n, keys=100_000)),
+    "json-1-feature": lambda n: jsonl(table(n, 1)),
+    "json-100-features": lambda n: jsonl(table(n // 10, 100)),
+    "json-1000-features": lambda n: jsonl(table(n // 100, 1000)),
+    "json-nested": lambda n: jsonl(table(n).select("time", "host", system=pl.struct(r"^f\d$"))),
+    "json-gzip": lambda n: gzip.compress(jsonl(table(n)), 1),
+    "csv": lambda n: csv(table(n)),
+    "csv-1%-bad": lambda n: spoiled(csv(table(n))),
+    "csv-100-features": lambda n: csv(table(n // 10, 100)),
+    "csv-1000-features": lambda n: csv(table(n // 100, 1000)),
+    "csv-quoted": lambda n: csv(table(n), quote_style="non_numeric"),
+    "csv-decimal-comma": lambda n: csv(table(n), separator=";", decimal_comma=True),
+    "columns": lambda n: csv(table(n), separator=" "),
+    "parquet": lambda n: parquet(table(n)),
+    **{name: partial(agent, write) for name, write in AGENTS.items()},
+}
+
+
+def cpu_seconds(work: Callable[[], object]) -> float:
+    """The best of three, over all threads."""
+    spent = []
+    for _ in range(3):
+        start = time.process_time()
+        work()
+        spent.append(time.process_time() - start)
+    return min(spent)
+
+
+def report(name: str, records: int, seconds: float) -> None:
+    print(f"{name:24}{seconds / records * 1e6:10.2f} µs{records / seconds:14,.0f} a second", flush=True)
+
+
+def time_decoding(name: str, data: bytes, folder: Path) -> None:
+    (path := folder / "input").write_bytes(data)
+    settings = Input(source=str(path), key=() if name in AGENTS else ("host",))
+
+    def decode() -> int:
+        return sum(len(batch) + len(batch.rejects) for batch in read(settings))
+
+    report(name, decode(), cpu_seconds(decode))
+
+
+def judged(batch: Batch, anomalous: bool) -> Results:
+    rows, reasons = len(batch), np.zeros((len(batch), MAX_REASONS), np.int32)
+    figures, zeros = batch.values[:, :MAX_REASONS], np.zeros(rows, np.int8)
+    heads = (batch.values[:, 0], np.full(rows, anomalous), zeros, zeros, batch.times, zeros, zeros)
+    return Results(batch, Verdicts(*heads, reasons, figures, figures, figures, figures[:0], figures[:0]))
+
+
+def time_encoding(records: int, folder: Path) -> None:
+    (path := folder / "input").write_bytes(jsonl(table(records)))
+    batches = list(read(Input(source=str(path), key=("host",))))
+    for name, anomalous in (("encode", False), ("encode-all-anomalies", True)):
+        results = [judged(batch, anomalous) for batch in batches]
+        report(name, records, cpu_seconds(lambda results=results: [encode(r, Output()) for r in results]))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "cases", nargs="*", metavar="CASE", help=f"encode, {', '.join(CASES)}".replace("%", "%%")
+    )
+    parser.add_argument("--records", type=int, default=200_000)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        for name in arguments.cases or [*CASES, "encode"]:
+            if name == "encode":
+                time_encoding(arguments.records, Path(folder))
+            else:
+                time_decoding(name, CASES[name](arguments.records), Path(folder))
+
+
+if __name__ == "__main__":
+    main()
