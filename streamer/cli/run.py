@@ -1,6 +1,7 @@
 """`streamer run`: joins a source, the detector and the sinks."""
 
 import _thread
+import gc
 import logging
 import os
 import signal
@@ -9,6 +10,7 @@ import threading
 from contextlib import ExitStack, closing
 from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -16,9 +18,11 @@ from streamer import logs
 from streamer.cli.options import ALL, with_settings
 from streamer.errors import StreamerError
 from streamer.settings import Settings
-from streamer.sink import Sink
 from streamer.status import Status
 from streamer.transport import STANDARD, is_kafka
+
+if TYPE_CHECKING:
+    from streamer.sink import Sink
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +59,7 @@ def command(settings: Settings) -> None:
 def work(settings: Settings) -> None:
     """The life of one process."""
     stop = Stop()  # Before the slow imports, so that an early signal is heard.
+    _trim_start_up()
 
     from streamer import metrics
     from streamer.notify import Notifier
@@ -94,6 +99,14 @@ class Stop(threading.Event):
         _thread.start_new_thread(self.set, ())  # The interrupted code may hold this event's lock.
 
 
+def _trim_start_up() -> None:
+    """Spare this process work that its libraries would do for nothing."""
+    gc.set_threshold(100_000)  # Imports and decoding make many objects, and few cycles.
+    # No kernel uses linear algebra, yet NumPy would start threads for it, and numba would import SciPy.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.modules.setdefault("scipy.linalg.cython_blas", None)  # type: ignore[arg-type]
+
+
 def _shows_live_view(settings: Settings) -> bool:
     """In place of JSON on a terminal, unless the points are typed there, or workers would share it."""
     typed = settings.input.source == STANDARD and os.isatty(0)
@@ -101,7 +114,7 @@ def _shows_live_view(settings: Settings) -> bool:
     return to_stdout and os.isatty(1) and not typed and settings.kafka.workers == 1
 
 
-def _view(settings: Settings, status: Status, live: bool) -> Sink | None:
+def _view(settings: Settings, status: Status, live: bool) -> "Sink | None":
     # A bar would garble what the next command in a pipe prints on the same terminal.
     piped = Path("/dev/stdout").is_fifo() and any(output.to == STANDARD for output in settings.output)
     source = settings.input.source
