@@ -52,7 +52,15 @@ HISTOGRAMS = {
     "latency_seconds": "Time from reading a point to handing its result to the outputs.",
     "point_age_seconds": "Time from a point's own timestamp to its result.",
 }
-ZERO_AT_FIRST = ("keys", "keys_warming_up", "open_incidents", "model_memory_bytes")
+# Series that exist from the start, since rate() misses the step that creates one.
+_REASONS = ("malformed", "no_numbers", "no_schema", "tombstone", "too_deep", "too_large", "too_many_fields")
+ZERO_AT_FIRST: list[Series] = [
+    *(
+        (name,)
+        for name in ("points_total", "keys", "keys_warming_up", "open_incidents", "model_memory_bytes")
+    ),
+    *(("rejected_records_total", reason) for reason in _REASONS),
+]
 
 
 class Exposition:
@@ -83,7 +91,7 @@ class Exposition:
 
     def _values(self) -> dict[Series, float]:
         reading, pulse = self._reading, self._reading.pulse
-        values: dict[Series, float] = {(name,): 0 for name in ZERO_AT_FIRST}
+        values: dict[Series, float] = dict.fromkeys(ZERO_AT_FIRST, 0)
         values |= {series: total / (reading.counts[series] or 1) for series, total in reading.sums.items()}
         values |= reading.highs | reading.lows
         silence = max(0.0, time.monotonic() - pulse.heartbeat)

@@ -55,6 +55,11 @@ class Incidents:
                 self._close(key, "expired", now, now)
 
     def _fire(self, results: Results, row: int, age: float, now: float) -> None:
+        crowded = min(len(self.open), len(self.held)) >= self._settings.max_alerts
+        if crowded and age <= self._settings.max_age_seconds and results.batch.key(row) not in self.open:
+            self.held.pop(results.batch.key(row), None)
+            self._desk.withhold("limit")  # `_adopt` finds it again when there is room.
+            return
         alert = self._alert(results, row, now)
         if (known := self.open.get(alert.key)) and known.alert.id == alert.id:
             return

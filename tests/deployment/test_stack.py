@@ -104,7 +104,8 @@ def test_an_anomaly_pages_outlasts_a_restart_and_resolves(broker, ports, start_s
     produce(400, days_ago=7)
     produce(1, hosts=["web-4"], days_ago=7, memory=5000)
     process = start("--workers", 2)
-    wait_until(lambda: answers(metrics, "/readyz") and scrape(metrics)["open_incidents"] == 1)
+    wait_until(lambda: process.poll() is not None or answers(metrics, "/readyz"))
+    wait_until(lambda: scrape(metrics)["open_incidents"] == 1)
     wait_until(lambda: values("streamer_points_total > 0"))
 
     broker.produce(topics["metrics"], [("web-1", "{broken")])
