@@ -53,6 +53,7 @@ class Batch:
     kept: pl.DataFrame | None = None  # Fields copied to the output.
     partition: int | None = None
     rejects: Sequence[Reject] = ()
+    origins: NDArray[np.int32] | None = None  # Each row's input partition, if rows were routed to this one.
 
     def __len__(self) -> int:
         return len(self.offsets)
