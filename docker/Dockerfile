@@ -3,6 +3,7 @@ FROM python:3.11-slim AS build
 WORKDIR /src
 COPY pyproject.toml README.md ./
 COPY streamer streamer
+# A read-only image cannot write bytecode, so it is made here for all that `streamer run` needs.
 RUN python -m venv --without-pip /opt/streamer \
  && python -m pip --python /opt/streamer/bin/python install --no-cache-dir --no-compile '.[confluent]' \
  && find /opt/streamer/lib -type d -name tests -prune -exec rm -r {} + \

@@ -1,6 +1,7 @@
 """Carries one outbox to its receiver, on a thread of its own."""
 
 import logging
+import math
 import random
 import threading
 import time
@@ -8,10 +9,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 import httpx
 import msgspec
 
+from streamer.errors import StreamerError
 from streamer.notify.alert import Notice
 from streamer.notify.outbox import Outbox
 from streamer.notify.receivers import Receiver
@@ -22,6 +25,8 @@ FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.5, 30.0
 LONGEST_RETRY_AFTER_SECONDS = 600
 # These blame the notice, so that a retry would only hold up the rest. All else blames the receiver.
 REFUSALS = (400, 413, 422)
+COMPLAINT_SECONDS = 300.0  # Between log lines about one outage.
+HEADERS = {"Content-Type": "application/json", "User-Agent": "streamer"}
 
 
 class Failure(NamedTuple):
@@ -38,10 +43,12 @@ class Courier:
         self.outbox = outbox
         self.failures = 0
         self._changes = changes
-        self._client = httpx.Client(
-            timeout=receiver.settings.timeout_seconds,
-            headers={"Content-Type": "application/json", "User-Agent": "streamer"},
-        )
+        try:
+            self._client = httpx.Client(timeout=receiver.settings.timeout_seconds, headers=HEADERS)
+        except (OSError, ValueError, ImportError, httpx.InvalidURL) as error:  # Its text may hold a password.
+            remedy = "check SSL_CERT_FILE and the *_PROXY variables"
+            raise StreamerError(f"cannot set up {receiver.name} ({type(error).__name__}); {remedy}") from None
+        self._complained = -math.inf
         self._pause = 0.0  # Before the next attempt; 0 while all is well.
         self._hurried = threading.Event()
         self._stopped = threading.Event()
@@ -84,7 +91,9 @@ class Courier:
                     return None
         except Exception as error:  # Whatever went wrong, this thread must live to try again.
             cause = f": {error}" if isinstance(error, httpx.NetworkError) else ""
-            return Failure(type(error).__name__ + cause)
+            return Failure(
+                type(error).__name__ + cause.replace(urlsplit(self.receiver.url).hostname or "", "HOST")
+            )
         wait = reply.headers.get("Retry-After", "")
         return Failure(
             f"HTTP {reply.status_code} {httpx.codes.get_reason_phrase(reply.status_code)}".strip(),
@@ -101,8 +110,9 @@ class Courier:
         elif failure.refused:
             log.warning("%s refused an alert (%s); dropped: %s", name, failure.text, notices[0].summary())
         else:
-            if not self._hurried.is_set() or not self._pause:
-                log.warning("%s takes no alerts (%s); %d wait for it", name, failure.text, len(self.outbox))
+            if not self._pause or time.monotonic() - self._complained > COMPLAINT_SECONDS:
+                self._complained = time.monotonic()
+                log.warning("%s takes no alerts (%s); they will wait for it", name, failure.text)
             self._pause = min(2 * self._pause or FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS)
         with self._changes:
             self.failures += failure is not None

@@ -5,14 +5,18 @@ import random
 import shutil
 import subprocess
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pytest
 
+from streamer.notify import Notifier
+from streamer.settings import Settings
+from streamer.settings.operations import Notify
 from tests.conftest import require, wait_until
 from tests.deployment.test_files import ROOT
 from tests.kafka.broker import broker, free_ports  # noqa: F401
 from tests.metrics.scrape import answers, get, scrape
+from tests.notify.scripted import results
 
 HOSTS = ("web-1", "web-2", "web-3", "web-4")
 
@@ -27,11 +31,12 @@ def readdressed(path, folder, addresses):
     return copy
 
 
-@pytest.fixture
-def ports(tmp_path):
+@pytest.fixture(scope="module")
+def ports(tmp_path_factory):
     """Starts Prometheus and Alertmanager. Gives their ports, and the one that Prometheus scrapes."""
     alertmanager_program = shutil.which("prometheus-alertmanager") or shutil.which("alertmanager")
     require(shutil.which("prometheus") and alertmanager_program, "Prometheus and Alertmanager")
+    tmp_path = tmp_path_factory.mktemp("monitoring")
     prometheus, alertmanager, metrics = free_ports(3)
     addresses = {"alertmanager:9093": f"127.0.0.1:{alertmanager}", "streamer:9464": f"127.0.0.1:{metrics}"}
     shutil.copy(ROOT / "config/prometheus/rules.yml", tmp_path)
@@ -139,3 +144,17 @@ def test_an_anomaly_pages_outlasts_a_restart_and_resolves(broker, ports, start_s
     wait_until(lambda: len(broker.read(topics["alerts"])) == 3)
     logged = [json.loads(message.value()) for message in broker.read(topics["alerts"])]
     assert [record["alert"] for record in logged if record["key"] == "web-2"] == ["firing", "resolved"]
+
+
+def test_alertmanager_takes_odd_keys_and_times(ports):
+    _, alertmanager, _ = ports
+    notify = Notify(
+        alertmanager=(f"http://127.0.0.1:{alertmanager}",), max_age_seconds=1e12, drain_seconds=60
+    )
+    times = {'"{{ . }}\n\0é': None, "next year": time.time() + 4e7, "1950": -6e8, "": time.time()}
+    for last, expected in (("fire", set(times)), ("resolve", set())):
+        with closing(Notifier(Settings(notify=notify))) as notifier:
+            for number, event in ((1, "fire"), (1, "resolve"), (2, "fire"), (2, last)):
+                notifier.write(results(*((key, event, when, number) for key, when in times.items())))
+        alerts = get(alertmanager, "/api/v2/alerts", filter='feature="cpu"').json()
+        assert {alert["labels"].get("key", "") for alert in alerts} == expected

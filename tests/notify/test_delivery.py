@@ -7,6 +7,7 @@ from datetime import datetime
 
 import pytest
 
+from streamer.errors import StreamerError
 from streamer.notify import Notifier
 from streamer.notify.receivers import configured
 from streamer.settings import Settings
@@ -160,3 +161,9 @@ def test_a_run_with_no_receiver_leaves_stored_alerts_alone(make_notifier):
     notifier.load(None, b"stored")
     notifier.write(incident())
     assert notifier.dump(None) == b"stored"
+
+
+def test_a_missing_certificate_file_stops_the_start(hook, make_notifier, monkeypatch, tmp_path):
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "absent.pem"))
+    with pytest.raises(StreamerError, match="check SSL_CERT_FILE"):
+        make_notifier(webhook=(hook.url,))
