@@ -45,6 +45,9 @@ def check_distinct(settings: Settings) -> None:
     if settings.input.dead_letter:
         places.append(("input.dead_letter", settings.input.dead_letter))
     for name, place in places:
+        if "://" in place and not is_kafka(place):  # Not shown: a URL may hold a secret.
+            remedy = "use a file or kafka://HOST:PORT/TOPIC; alerts go to a URL by --webhook"
+            raise StreamerError(f"{name} is a {place.partition(':')[0]} URL; {remedy}")
         identity = _identity(place, 1)
         if identity in seen:
             raise StreamerError(f"{name} is {place!r}, which is also {seen[identity]}; name another place")
@@ -58,6 +61,8 @@ def _identity(place: str, standard: int) -> Hashable:
     try:
         found = os.fstat(standard) if place == STANDARD else path.stat()
     except OSError:
+        if place == STANDARD:  # The next file opened would take its number, and be mistaken for it.
+            raise StreamerError(f"{('stdin', 'stdout')[standard]} is closed; name a file") from None
         return os.path.realpath(path)
     # A terminal or a socket is often both stdin and stdout.
     return (found.st_dev, found.st_ino) if stat.S_ISREG(found.st_mode) else (place, standard)

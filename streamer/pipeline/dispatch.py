@@ -46,8 +46,15 @@ class Dispatcher:
         self._status.heartbeat = time.monotonic()
 
     def flush(self) -> None:
+        """A broken pipe is raised last, so that it neither skips another sink nor hides its error."""
+        broken = None
         for sink in self._sinks:
-            sink.flush()
+            try:
+                sink.flush()
+            except BrokenPipeError as error:
+                broken = error
+        if broken:
+            raise broken
 
     def _report(self, batch: Batch) -> None:
         if (now := time.monotonic()) >= self._window_end:

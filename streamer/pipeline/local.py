@@ -1,4 +1,4 @@
-"""The loop for files and pipes."""
+"""The loop for files and pipes. Decoding, scoring and writing overlap, each in its own thread."""
 
 import logging
 import threading
@@ -6,9 +6,11 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 
+from streamer.batch import Results
 from streamer.errors import StreamerError
 from streamer.notify import Notifier
 from streamer.pipeline.checkpoint import Checkpoint
+from streamer.pipeline.delivery import Delivery
 from streamer.pipeline.dispatch import Dispatcher
 from streamer.pipeline.prefetch import Prefetch
 from streamer.settings import Settings
@@ -27,26 +29,27 @@ def run(
 ) -> None:
     """Score the source until it ends or `stop` is set. `sinks` include `notifier`, and stay open."""
     stop = stop or threading.Event()
-    dispatcher = Dispatcher(sinks, status)
     with ExitStack() as stack:
         checkpoint = stack.enter_context(closing(Checkpoint(settings, notifier, status)))
         scorer = checkpoint.restore()
+        delivery = stack.enter_context(closing(Delivery(Dispatcher(sinks, status), status)))
         source = stack.enter_context(closing(Prefetch(settings.input, stop)))
         saved = time.monotonic()
         for arrival in source:
             if arrival:
-                batch, status.read_time, status.input_progress = arrival
+                batch, read_time, progress = arrival
                 checkpoint.admit(batch)
-                dispatcher.process(scorer, batch)
+                delivery.send(Results(batch, scorer.score(batch)), read_time, progress)
             else:
+                delivery.wait()
                 status.heartbeat = status.idle_time = time.monotonic()
             if time.monotonic() - saved >= settings.state.snapshot_seconds:
-                dispatcher.flush()
+                delivery.flush()
                 checkpoint.save()
                 saved = time.monotonic()
 
         stopped = stop.is_set()
-        dispatcher.flush()
+        delivery.flush()
         notifier.drain()
         checkpoint.save(finished=not (stopped or source.error))
     if source.error:

@@ -47,7 +47,7 @@ Layer = dict[str, Given]  # By dotted path.
 def load(config: str | Path | None, environ: Mapping[str, str], flags: Mapping[str, Any]) -> Settings:
     """`flags` are named as in `FLAGS`. Each is text, True, or a tuple of a flag's repeats."""
     config = config or environ.get(f"{PREFIX}CONFIG")
-    document = _read(Path(config)) if config else {}
+    document = _read(Path(config).expanduser()) if config else {}
     from_flags = {FLAGS[name]: Given(value, f"--{name.replace('_', '-')}") for name, value in flags.items()}
     for layer in (dict(_variables(environ)), from_flags):
         _override(document, layer)
@@ -56,13 +56,15 @@ def load(config: str | Path | None, environ: Mapping[str, str], flags: Mapping[s
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(text := path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise StreamerError(f"cannot read the settings file {path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise StreamerError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
-        raise StreamerError(f"{path} is not valid TOML: {error}") from None
+        pasted = re.search("[\xa0\u200b\u2018\u2019\u201c\u201d`]", re.sub("#.*", "", text))
+        hint = f"; look for {pasted[0]!r}, which pasting from a page leaves behind" if pasted else ""
+        raise StreamerError(f"{path} is not valid TOML: {error}{hint}") from None
     except RecursionError:
         raise StreamerError(f"{path} is nested too deeply to be a settings file") from None
 

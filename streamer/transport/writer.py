@@ -28,7 +28,7 @@ class LineSink:
     """Writes each batch at once, unbuffered.
 
     `shared` is for a destination that other processes write too. `stop` is set when the
-    reader of a pipe goes away, as `head` does.
+    reader of a pipe goes away, as `head` does. If lines were lost that way, `flush` raises BrokenPipeError.
     """
 
     def __init__(
@@ -36,7 +36,7 @@ class LineSink:
     ) -> None:
         self._name = "stdout" if place == STANDARD else place
         self._encode, self._stop, self._shared = encode, stop, shared
-        self._replace = False
+        self._replace = self._broken = False
         with self._explained():
             path, flags = Path(place).expanduser(), os.O_WRONLY | os.O_CREAT | os.O_APPEND
             self._handle = os.dup(STDOUT) if place == STANDARD else os.open(path, flags, 0o666)
@@ -61,6 +61,8 @@ class LineSink:
                     select.select([], [self._handle], [])
 
     def flush(self) -> None:
+        if self._broken:
+            raise BrokenPipeError
         if self._is_file:
             with self._explained():
                 os.fsync(self._handle)
@@ -107,6 +109,7 @@ class LineSink:
         try:
             yield
         except BrokenPipeError:
+            self._broken = True
             self._stop.set()
         except OSError as error:
             remedy = "name a file that this user can write, on a disk with room"

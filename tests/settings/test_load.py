@@ -115,6 +115,7 @@ def test_outputs(settings, toml, flags, outputs):
         ({"toml": "[output]\nto = ''"}, r"output.to is ''"),
         ({"toml": "state = 'models'", "frozen": True}, r"state is not a table"),
         ({"toml": "[alerts\n"}, r"streamer.toml is not valid TOML: .*line 1"),
+        ({"toml": "[input]\ntime\xa0= 'at'"}, r"line 2.*look for '\\xa0'"),
         ({"toml": "a = " + "[" * 100_000}, r"nested too deeply|not valid TOML"),
         ({"toml": "[alerts]".encode("utf-16")}, r"save it as UTF-8"),
         ({"threshold": ("-1",)}, r"alerts.threshold is '-1' \(from --threshold\)"),

@@ -72,3 +72,14 @@ def test_nothing_is_lost_in_a_non_blocking_pipe(monkeypatch):
             os.close(into)
             lines.write(NEW * 100_000)
         assert received.result() == NEW * 100_000
+
+
+def test_lines_lost_to_a_broken_pipe_stop_the_run_and_never_count_as_delivered():
+    (out, into), stop = os.pipe(), threading.Event()
+    with closing(LineSink(f"/dev/fd/{into}", bytes, stop, append=False, shared=False)) as lines:
+        os.close(out)
+        os.close(into)
+        lines.write(NEW)
+        assert stop.is_set()
+        with pytest.raises(BrokenPipeError):
+            lines.flush()
