@@ -7,7 +7,9 @@ import os
 import signal
 import sys
 import threading
-from contextlib import ExitStack, closing
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
     from streamer.sink import Sink
 
 log = logging.getLogger(__name__)
+
+ECHO_SECONDS = 1.0  # `timeout` and other launchers deliver one signal twice in quick succession.
 
 
 @click.command("run")
@@ -59,13 +63,12 @@ def command(settings: Settings) -> None:
 def work(settings: Settings) -> None:
     """The life of one process."""
     stop = Stop()  # Before the slow imports, so that an early signal is heard.
-    _trim_start_up()
+    with _quick_imports():
+        from streamer import metrics
+        from streamer.notify import Notifier
+        from streamer.pipeline.destinations import check_distinct, open_sinks
 
-    from streamer import metrics
-    from streamer.notify import Notifier
-    from streamer.pipeline.destinations import check_distinct, open_sinks
-
-    loop = import_module(f"streamer.pipeline.{'kafka' if is_kafka(settings.input.source) else 'local'}")
+        loop = import_module(f"streamer.pipeline.{'kafka' if is_kafka(settings.input.source) else 'local'}")
     stop.listen()  # Importing polars added a handler that would abort a batch halfway.
     check_distinct(settings)
     status, live = Status(), _shows_live_view(settings)
@@ -75,8 +78,10 @@ def work(settings: Settings) -> None:
         sinks = [stack.enter_context(closing(sink)) for sink in open_sinks(settings, stop, stdout=not live)]
         if view := _view(settings, status, live):
             sinks.append(stack.enter_context(closing(view)))
+        if _is_typed(settings):
+            log.info("reading points from the keyboard until Ctrl-D; or pipe them in, or name a file")
         loop.run(settings, [*sinks, notifier, counter], status, notifier, stop)
-    if stop.signal and status.input_progress is not None and status.input_progress < 1:
+    if stop.signal and _reads_file(settings) and status.input_progress != 1:
         sys.exit(128 + stop.signal)  # A stream ends this way, but a file was left unfinished.
 
 
@@ -85,7 +90,7 @@ class Stop(threading.Event):
 
     def __init__(self) -> None:
         super().__init__()
-        self.signal = 0
+        self.signal, self._heard = 0, 0.0
         self.listen()
 
     def listen(self) -> None:
@@ -93,33 +98,44 @@ class Stop(threading.Event):
             signal.signal(number, self._hear)
 
     def _hear(self, number: int, _: object) -> None:
-        if number == self.signal == signal.SIGINT:
+        if not self.signal:
+            self.signal, self._heard = number, time.monotonic()
+        elif number == signal.SIGINT and time.monotonic() - self._heard > ECHO_SECONDS:
             os._exit(128 + number)
-        self.signal = number
         _thread.start_new_thread(self.set, ())  # The interrupted code may hold this event's lock.
 
 
-def _trim_start_up() -> None:
+@contextmanager
+def _quick_imports() -> Iterator[None]:
     """Spare this process work that its libraries would do for nothing."""
-    gc.set_threshold(100_000)  # Imports and decoding make many objects, and few cycles.
     # No kernel uses linear algebra, yet NumPy would start threads for it, and numba would import SciPy.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     sys.modules.setdefault("scipy.linalg.cython_blas", None)  # type: ignore[arg-type]
+    gc.disable()  # What imports make lasts for ever, so the collector need never look at it.
+    yield
+    gc.freeze()
+    gc.enable()
+
+
+def _reads_file(settings: Settings) -> bool:
+    source = settings.input.source
+    return Path("/dev/stdin" if source == STANDARD else source).expanduser().is_file()
+
+
+def _is_typed(settings: Settings) -> bool:
+    return settings.input.source == STANDARD and os.isatty(0)
 
 
 def _shows_live_view(settings: Settings) -> bool:
     """In place of JSON on a terminal, unless the points are typed there, or workers would share it."""
-    typed = settings.input.source == STANDARD and os.isatty(0)
     to_stdout = any(output.to == STANDARD for output in settings.output)
-    return to_stdout and os.isatty(1) and not typed and settings.kafka.workers == 1
+    return to_stdout and os.isatty(1) and not _is_typed(settings) and settings.kafka.workers == 1
 
 
 def _view(settings: Settings, status: Status, live: bool) -> "Sink | None":
     # A bar would garble what the next command in a pipe prints on the same terminal.
     piped = Path("/dev/stdout").is_fifo() and any(output.to == STANDARD for output in settings.output)
-    source = settings.input.source
-    from_file = Path("/dev/stdin" if source == STANDARD else source).is_file()
-    if not (live or (from_file and os.isatty(2) and not piped)):
+    if not (live or (_reads_file(settings) and os.isatty(2) and not piped)):
         return None
     from streamer.terminal import LiveView, ProgressBar
 

@@ -37,7 +37,7 @@ class Checkpoint:
             self._load(self._store)
         self._notifier.load(None, self._kept.note("notifier") if self._kept else None)
         if self._kept and (position := self._kept.note("unfinished")):
-            log.warning("the last run stopped before its input ended; %s", position.decode())
+            log.info("the last run stopped before its input ended; %s", position.decode())
         self._status.restoring, self._status.restore_progress = False, 1.0
         return self._scorer
 

@@ -49,7 +49,7 @@ def check_distinct(settings: Settings) -> None:
             remedy = "use a file or kafka://HOST:PORT/TOPIC; alerts go to a URL by --webhook"
             raise StreamerError(f"{name} is a {place.partition(':')[0]} URL; {remedy}")
         identity = _identity(place, 1)
-        if identity in seen:
+        if identity in seen and place != os.devnull:
             raise StreamerError(f"{name} is {place!r}, which is also {seen[identity]}; name another place")
         seen[identity] = "an output"
 

@@ -1,5 +1,6 @@
 """Sinks that write JSON Lines to stdout or to a file."""
 
+import errno
 import fcntl
 import logging
 import mmap
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 
 Encoder = Callable[[Results], bytes]
 STDOUT = 1
+OTHER_SUFFIXES = (".csv", ".tsv", ".parquet", ".gz")
 # How a line of results or a dead letter starts. A file that starts otherwise is someone's data.
 OWN_LINE = re.compile(rb'\{("partition":\d+,)?"offset":\d+,.*"(score|reason)":')
 
@@ -38,8 +40,8 @@ class LineSink:
         self._encode, self._stop, self._shared = encode, stop, shared
         self._replace = self._broken = False
         with self._explained():
-            path, flags = Path(place).expanduser(), os.O_WRONLY | os.O_CREAT | os.O_APPEND
-            self._handle = os.dup(STDOUT) if place == STANDARD else os.open(path, flags, 0o666)
+            path = Path(place).expanduser()
+            self._handle = os.dup(STDOUT) if place == STANDARD else self._open(path)
             mode = os.fstat(self._handle).st_mode
             self._is_file = stat.S_ISREG(mode)
             if self._is_file and place != STANDARD and not place.startswith(("/dev/std", "/dev/fd/")):
@@ -57,7 +59,7 @@ class LineSink:
             while data:
                 try:
                     data = data[os.write(self._handle, data) :]
-                except BlockingIOError:  # Another user of the pipe made it non-blocking.
+                except BlockingIOError:  # A full pipe.
                     select.select([], [self._handle], [])
 
     def flush(self) -> None:
@@ -70,6 +72,17 @@ class LineSink:
     def close(self) -> None:
         with self._explained():
             os.close(self._handle)
+
+    def _open(self, path: Path) -> int:
+        """A named pipe has to wait for its reader, but not past a signal."""
+        if path.suffix in OTHER_SUFFIXES:
+            log.warning("%s will hold plain JSON Lines, whatever its name", path)
+        while True:
+            try:
+                return os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NONBLOCK, 0o666)
+            except OSError as error:
+                if error.errno != errno.ENXIO or not path.is_fifo() or self._stop.wait(0.05):
+                    raise
 
     def _adopt(self, path: Path, append: bool) -> None:
         """Make an existing file ready for more lines, or refuse it."""

@@ -118,6 +118,7 @@ def test_signals_end_a_silent_pipe_cleanly_and_the_next_run_goes_on(tmp_path, st
         for line in part:  # Each is answered before the next is written.
             answers += ask(process, [line])
         process.send_signal(number)
+        process.send_signal(number)  # As `timeout` does.
         assert_ends_cleanly(process)
     answers += records(run_streamer(*command, stdin="".join(STREAM[600:])).stdout)
     assert verdicts(answers) == verdicts(whole)
@@ -183,6 +184,15 @@ def test_a_full_disk_is_reported_and_loses_nothing_that_was_saved(tmp_path, whol
     run_streamer(*command, stdin="".join(STREAM[300:]))
     output = verdicts(records((tmp_path / "out").read_text()))
     assert output[:300] + output[-900:] == verdicts(whole)
+
+
+def test_a_file_left_unfinished_is_not_a_success(tmp_path, start_streamer):
+    (tmp_path / "in.jsonl").write_text("".join(STREAM) * 200)
+    process = start_streamer("run", tmp_path / "in.jsonl")
+    process.stdout.readline()  # It now waits on a full pipe, so cannot reach the end first.
+    process.terminate()
+    process.stdout.read()
+    assert process.wait() == 143
 
 
 def test_a_terminal_gets_the_live_view_in_place_of_json(start_streamer):

@@ -208,7 +208,8 @@ def test_a_failing_source_loses_nothing_that_it_gave(run, tmp_path, monkeypatch,
         patch.setattr(prefetch, "read", Failing)
         run(lines(30), sink)
     assert (len(sink.rows), len(stored(tmp_path))) == (30, 3)
-    run(lines(3))
+    with caplog.at_level(logging.INFO, "streamer"):
+        run(lines(3))
     assert "up to offset 29" in caplog.text
 
 
