@@ -9,6 +9,7 @@ import click
 
 from streamer import logs
 from streamer.cli.options import INPUT, with_settings
+from streamer.errors import StreamerError
 from streamer.settings import Settings
 from streamer.transport import STANDARD
 
@@ -61,10 +62,18 @@ def command(
     from streamer.terminal.evaluation import show
 
     status = Status()
-    with closing(ProgressBar(status)):
-        result = evaluate(
-            settings, label, thresholds, status, slack_points=slack_points, empty_is_normal=empty_is_normal
-        )
+    try:
+        with closing(ProgressBar(status)):
+            result = evaluate(
+                settings,
+                label,
+                thresholds,
+                status,
+                slack_points=slack_points,
+                empty_is_normal=empty_is_normal,
+            )
+    except StreamerError as error:  # The label is read as a kept field, but the user knows it by its flag.
+        raise StreamerError(str(error).replace("input.keep", "--label")) from None
     if as_json:
         outcomes = [{"threshold": level} | outcome._asdict() for level, outcome in result.outcomes.items()]
         click.echo(json.dumps(result._asdict() | {"outcomes": outcomes}))

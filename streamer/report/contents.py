@@ -23,7 +23,7 @@ from streamer.status import Status
 MAX_FEATURES = 12  # Drawn for one key.
 PAGE_POINTS = 250_000  # Over all lines, anomalies aside. Trades detail on zooming for the page's size.
 LINE_POINTS = (600, 50_000)  # The least and the most that one line gets of those.
-SAMPLE_POINTS = 600  # Of each kind, normal and anomalous, drawn among the clusters.
+SAMPLE_NORMAL, SAMPLE_ANOMALOUS = 800, 150  # Points drawn among the clusters.
 
 
 class Selection(NamedTuple):
@@ -93,6 +93,7 @@ def _of_recording(
     return Contents(overview, [_describe(recording, key, portrait(names[key]), budget) for key in chosen])
 
 
+@np.errstate(all="ignore")
 def of_state(settings: Settings, selection: Selection) -> Contents:
     names, points, features = [], [], set[str]()
     with open_state(settings) as store:
@@ -139,6 +140,7 @@ def _choose(names: list[str], ranking: np.ndarray, selection: Selection) -> list
     return [key for key in ranking.tolist() if names[key] in selection.keys]
 
 
+@np.errstate(all="ignore")  # Values near the largest float overflow, and become gaps on the page.
 def _describe(recording: Recording, key: int, found: tuple[Portrait, str] | None, budget: int) -> dict:
     series = Series(recording, key)
     features = series.most_blamed(found[0].features if found else recording.features)
@@ -150,15 +152,16 @@ def _describe(recording: Recording, key: int, found: tuple[Portrait, str] | None
         return {"series": described}
     portrait, origin = found
     anomaly = recording.anomaly[series.rows]
-    sample = np.sort(np.concatenate([_spread(series.rows[kind]) for kind in (anomaly, ~anomaly)]))
+    parts = _sample(series.rows[~anomaly], SAMPLE_NORMAL), _sample(series.rows[anomaly], SAMPLE_ANOMALOUS)
+    sample = np.sort(np.concatenate(parts))
     points = recording.values(sample, portrait.features)[0]
     shown = shown or list(portrait.features[:MAX_FEATURES])
     return {"series": described, "model": _model(portrait, origin, shown, points, recording.anomaly[sample])}
 
 
-def _spread(rows: np.ndarray) -> np.ndarray:
+def _sample(rows: np.ndarray, size: int) -> np.ndarray:
     """At random, since even steps could fall in with a season."""
-    return np.random.default_rng(0).choice(rows, min(len(rows), SAMPLE_POINTS), replace=False)
+    return np.random.default_rng(0).choice(rows, min(len(rows), size), replace=False)
 
 
 def _model(

@@ -23,6 +23,8 @@ def clusters(portrait: Portrait, shown: Sequence[str], points: Floats, anomaly: 
     views = []
     for dimensions in (2, 3) if len(portrait.features) > 2 else (2,):
         axes, places = project(portrait, both, dimensions)
+        if dimensions == 3:
+            axes, places = _near_zero(axes, places)
         sample = places[len(used) :]
         views.append(
             {
@@ -61,6 +63,14 @@ def project(portrait: Portrait, points: Floats, dimensions: int) -> tuple[list[s
     return titles, _standardised(portrait, points) @ directions[:dimensions].T
 
 
+def _near_zero(axes: list[str], places: Floats) -> tuple[list[str], Floats]:
+    """WebGL has single precision, so an axis of values like 1e9 ± 1 shows their change from a base."""
+    low = np.floor(places.min(axis=0))
+    bases = np.where(np.abs(low) > 1e4 * np.ptp(places, axis=0) + 1e4, low, 0)
+    titles = [f"{axis} from {wording.number(b)}" if b else axis for axis, b in zip(axes, bases, strict=True)]
+    return titles, places - bases
+
+
 def self_organising_map(portrait: Portrait, shown: Sequence[str]) -> dict[str, Any]:
     return {
         "distances": _rounded(u_matrix(_standardised(portrait, portrait.map))),
@@ -85,5 +95,5 @@ def _standardised(portrait: Portrait, values: Floats) -> Floats:
 def _rounded(values: Floats) -> list[Any]:
     """Short in JSON, yet finer than a screen shows."""
     extents = np.ptp(values, axis=-1) if values.size else np.zeros(1)
-    finest = np.min(extents, where=extents > 1e-200, initial=1.0)
-    return np.round(values, 5 - int(np.log10(finest))).tolist()
+    finest = np.min(extents, where=extents > 1e-100, initial=1.0)
+    return np.where(np.abs(values) < 1e15, np.round(values, 5 - int(np.log10(finest))), values).tolist()

@@ -13,7 +13,7 @@ from streamer.errors import StreamerError
 from streamer.logs import printable
 from streamer.report.contents import Contents
 
-SCRIPTS = ("plots.js", "series.js", "model.js", "page.js")
+SCRIPTS = ("plots.js", "visible.js", "series.js", "incidents.js", "model.js", "page.js")
 
 
 def write(contents: Contents, path: Path, title: str, credit: str = "") -> None:

@@ -41,7 +41,7 @@ class Series:
         blame = recording.blame(anomalies)
         weight = recording.score[anomalies] * np.where(np.isin(anomalies, self.incidents.peak), 1000, 1)
         given = blame.feature >= 0
-        shares = (blame.share * weight[:, None])[given]
+        shares = np.nan_to_num(blame.share * weight[:, None])[given]
         totals = np.bincount(blame.feature[given], shares, len(recording.features))
         ranked, wanted = np.argsort(-totals, kind="stable").tolist(), set(features)
         return [recording.features[number] for number in ranked if recording.features[number] in wanted]

@@ -1,4 +1,4 @@
-"""The latest incidents of a stream, and their table."""
+"""The latest and the worst incidents of a stream, and their table."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from streamer.batch import FIRING, Reason, Results
 from streamer.history.incidents import find
 from streamer.logs import printable
 
-REMEMBERED = 50  # Of each kind, open and resolved. Bounds the memory, and the work per batch.
+REMEMBERED = 50  # Of each kind: open, latest and worst. Bounds the memory, and the work per batch.
 
 
 @dataclass(slots=True)
@@ -30,6 +30,7 @@ class IncidentBoard:
         self.fired = self._points = 0
         self.open: dict[tuple[str, int], Incident] = {}  # By key and opening point, oldest first.
         self._resolved: list[Incident] = []
+        self._worst: list[Incident] = []  # Among the resolved.
 
     def add(self, results: Results) -> None:
         batch, verdicts = results
@@ -39,27 +40,35 @@ class IncidentBoard:
         columns = (verdicts.score, verdicts.anomaly, verdicts.alert, verdicts.opened_point)
         found = find(batch.key_index, *columns)
         self.fired += int(np.count_nonzero(verdicts.alert[found.first] == FIRING))
-        # Only the newest incidents can be shown, but those already on the board must be kept up to date.
-        newest = np.zeros(len(found.first), np.bool_)
+        # Only the newest and the worst can be shown, but those on the board must be kept up to date.
+        wanted = np.zeros(len(found.first), np.bool_)
         for kind in (found.resolved, ~found.resolved):
-            newest[np.flatnonzero(kind)[-REMEMBERED:]] = True
+            wanted[np.flatnonzero(kind)[-REMEMBERED:]] = True
+        wanted[np.argsort(verdicts.score[found.peak])[-REMEMBERED:]] = True
         opened = verdicts.opened_point[found.first]
-        for index in np.flatnonzero(newest | np.isin(opened, [point for _, point in self.open])).tolist():
+        for index in np.flatnonzero(wanted | np.isin(opened, [point for _, point in self.open])).tolist():
             identity = batch.key(found.first[index]), int(opened[index])
-            if newest[index] or identity in self.open:
+            if wanted[index] or identity in self.open:
                 self._update(identity, results, found.first[index], found.peak[index])
                 if found.resolved[index]:
                     self.open[identity].open = False
+                    self._worst.append(self.open[identity])
                     self._resolved.append(self.open.pop(identity))
         for identity in list(self.open)[:-REMEMBERED]:
             del self.open[identity]
         self._resolved.sort(key=lambda incident: incident.position)
-        del self._resolved[:-REMEMBERED]
+        self._worst.sort(key=lambda incident: incident.peak)
+        del self._resolved[:-REMEMBERED], self._worst[:-REMEMBERED]
 
     def newest(self) -> Iterator[Incident]:
         """Open incidents, then resolved ones; the latest of each first."""
         yield from reversed(self.open.values())
         yield from reversed(self._resolved)
+
+    def worst(self) -> Iterator[Incident]:
+        """Open incidents, then resolved ones; the worst of each first."""
+        yield from sorted(self.open.values(), key=lambda incident: -incident.peak)
+        yield from reversed(self._worst)
 
     def _update(self, identity: tuple[str, int], results: Results, first: int, peak: int) -> None:
         batch, verdicts = results

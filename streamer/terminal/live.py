@@ -21,9 +21,10 @@ from streamer.terminal.sparkline import Peaks, blocks
 
 MAX_WIDTH = 120
 RATE_SECONDS = 5  # The rate shown is the mean over this long.
-SPARKLINE_SECONDS = 60  # A live stream's sparkline covers one to two times this.
+SPARKLINE_SECONDS = 60  # A live stream's sparkline covers at least this long.
+SPARKLINE_LINES = 3
 FULL_SCORE = 8  # The score that fills the sparkline's height.
-SUMMARY_INCIDENTS = 10
+MAX_INCIDENTS = 10
 
 
 class LiveView:
@@ -35,6 +36,7 @@ class LiveView:
         self._lock = threading.Lock()
         self._points = self._anomalies = 0
         self._began = time.monotonic()
+        self._rate = 0.0
         self._samples = deque([(self._began, 0)])
         self._peaks = Peaks(max(self._width() - 16, 8))
         self._board = IncidentBoard()
@@ -48,9 +50,9 @@ class LiveView:
                 self._began = time.monotonic()
             self._points += len(results.batch)
             self._anomalies += int(verdicts.anomaly.sum())
-            endless = self._status.input_progress is None
-            age = time.monotonic() - self._began
-            recent = self._points * SPARKLINE_SECONDS / age if endless and age > 1 else math.inf
+            recent = math.inf
+            if self._status.input_progress is None and time.monotonic() - self._began > RATE_SECONDS:
+                recent = max(self._rate * SPARKLINE_SECONDS, 2 * len(results.batch))
             self._peaks.add(verdicts.score, verdicts.anomaly, recent / self._peaks.width)
             self._board.add(results)
 
@@ -61,8 +63,8 @@ class LiveView:
         self._screen.close()
         if self._points and not self._closed:
             self._console.print(self.draw(final=True))
-            hint = "For every point's score as JSON, pipe the output or add --to FILE. "
-            self._console.print(hint + "For pictures: streamer report", style="dim", highlight=False)
+            hint = "For JSON, pipe the output or add --to FILE. For pictures, use streamer report."
+            self._console.print(Text(hint, "dim"))
         self._closed = True
 
     def draw(self, final: bool = False) -> RenderableType:
@@ -79,16 +81,25 @@ class LiveView:
                 share = sum(h.warm_up_progress * h.keys for h in healths) / keys
                 note = f"{wording.count(warming, 'key')} learning what is normal" if keys > 1 else "learning"
                 facts.add_row("Warm-up", _beside(bar(share), f"{share:.0%}  {note}; no scores until done"))
-            if self._points:
+            if self._points and not (keys and warming == keys):
                 scores, marked = self._peaks.runs.T
-                facts.add_row("Score", blocks(scores / FULL_SCORE, marked > 0))
+                label = "\n" * (SPARKLINE_LINES - 1) + "Score"
+                facts.add_row(label, blocks(scores / FULL_SCORE, marked > 0, SPARKLINE_LINES))
             open_now = sum(h.open_incidents for h in healths) if healths else len(self._board.open)
             facts.add_row("Incidents", self._tally(open_now))
-            room = SUMMARY_INCIDENTS if final else max(self._console.height - 14, 1)
-            shown = list(islice(self._board.newest(), min(room, SUMMARY_INCIDENTS)))
-            body = Group(facts, "", table(shown)) if shown else facts
+            if final:
+                shown = list(islice(self._board.worst(), MAX_INCIDENTS))
+            else:
+                shown = list(islice(self._board.newest(), max(self._console.height - 15, 1)))[:MAX_INCIDENTS]
+            parts: list[RenderableType] = [facts, "", table(shown)] if shown else [facts]
+            if (more := self._board.fired - len(shown)) > 0:
+                parts.append(
+                    Text(f"and {more:,} more; these are the {'worst' if final else 'latest'}", "dim")
+                )
         colour = "red" if open_now else "cyan"
-        return Panel(body, title="streamer", title_align="left", border_style=colour, width=self._width())
+        return Panel(
+            Group(*parts), title="streamer", title_align="left", border_style=colour, width=self._width()
+        )
 
     def _width(self) -> int:
         return min(self._console.width, MAX_WIDTH)
@@ -103,7 +114,7 @@ class LiveView:
                 self._samples.popleft()
             then, points = self._samples[0]
             self._samples.append((now, self._points))
-            rate = (self._points - points) / max(now - then, 1e-3)
+            self._rate = rate = (self._points - points) / max(now - then, 1e-3)
             line.append(f"   {wording.number(rate)} a second" if rate else "   waiting for input")
             if lag := sum(self._status.lag.copy().values()):
                 line.append(f"   {lag:,} behind")

@@ -1,21 +1,25 @@
-"""A whole stream's scores in one line of text."""
+"""A whole stream's scores in a few lines of text."""
 
 import numpy as np
 from numpy.typing import NDArray
 from rich.text import Text
 
-BLOCKS = "▁▂▃▄▅▆▇█"
+BLOCKS = " ▁▂▃▄▅▆▇█"
 
 
-def blocks(heights: NDArray[np.float64], marked: NDArray[np.bool_]) -> Text:
-    """One character per height from 0 to 1, red where marked, and a dot where it is NaN."""
-    line = Text(no_wrap=True)
-    for height, mark in zip(heights.tolist(), marked.tolist(), strict=True):
-        if np.isnan(height):
-            line.append("·", "dim")
-        else:
-            line.append(BLOCKS[int(min(max(height, 0), 0.999) * len(BLOCKS))], "red" if mark else "cyan")
-    return line
+def blocks(heights: NDArray[np.float64], marked: NDArray[np.bool_], lines: int) -> Text:
+    """One column per height from 0 to 1, red where marked, and a dot where it is NaN."""
+    eighths = np.clip(np.ceil(heights * 8 * lines), 1, 8 * lines).tolist()
+    rows = []
+    for floor in range(8 * (lines - 1), -1, -8):
+        row = Text()
+        for top, mark in zip(eighths, marked.tolist(), strict=True):
+            if np.isnan(top):
+                row.append(" " if floor else "·", "dim")
+            else:
+                row.append(BLOCKS[int(min(max(top - floor, 0), 8))], "red" if mark else "cyan")
+        rows.append(row)
+    return Text("\n", no_wrap=True).join(rows)
 
 
 class Peaks:
@@ -23,6 +27,7 @@ class Peaks:
 
     The stride doubles whenever the runs would not fit, until it reaches `max_stride`.
     From then on the oldest runs drop out, so that a long-lived stream still shows its present.
+    When `max_stride` falls, as after catching up, the stride follows it.
     """
 
     def __init__(self, width: int) -> None:
@@ -32,6 +37,9 @@ class Peaks:
         self.runs = np.empty((0, 2))  # The score, and 1 for an anomaly.
 
     def add(self, scores: NDArray[np.float64], anomalies: NDArray[np.bool_], max_stride: float) -> None:
+        if self.stride > max(4 * max_stride, 1):
+            self.stride //= 2
+            self.points = len(self.runs) * self.stride
         while self.points + len(scores) > self.width * self.stride and self.stride < max_stride:
             self.runs = np.fmax.reduceat(self.runs, np.arange(0, len(self.runs), 2))
             self.stride *= 2

@@ -9,11 +9,8 @@ from streamer import wording
 from streamer.logs import printable
 from streamer.report.recording import Recording
 
-HEIGHT = 10  # Lines of the chart.
+HEIGHT = 9  # Lines of the chart.
 GUTTER = 7
-# A Braille character is a grid of dots, four high and two wide. These are their bits.
-DOTS = np.array([[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]])
-BRAILLE = 0x2800
 
 
 def tell(recording: Recording, threshold: float, console: Console) -> None:
@@ -39,28 +36,44 @@ def tell(recording: Recording, threshold: float, console: Console) -> None:
             Text(wording.explanation(recording.why(peak))),
         )
     console.print(table)
-    odds = f"{10**threshold:,.0f}"
-    meaning = f"An anomaly scores {threshold:g} or more, as at most about one normal point in {odds} does."
-    console.print(Text(meaning, "dim"))
+    console.print(
+        f"\nThe first {np.argmax(~np.isnan(recording.score))} points only teach it what is normal. "
+        f"After that, a score of {threshold:g} or more is an anomaly: at most about one normal point in "
+        f"{10**threshold:,.0f} scores so high. Anomalies close together make one incident, with one alert.",
+        style="dim",
+    )
 
 
 def _chart(values: np.ndarray, anomaly: np.ndarray, width: int) -> Text:
-    low, high = np.nanmin(values), np.nanmax(values)
-    x = np.arange(len(values)) * 2 * width // len(values)
-    y = np.rint((high - values) / (high - low) * (4 * HEIGHT - 1))
-    # Each point is joined to the one before it by an upright stroke.
-    before, levels = np.r_[y[0], y[:-1]], np.arange(4 * HEIGHT)[:, None]
-    level, point = np.nonzero((levels >= np.fmin(y, before)) & (levels <= np.fmax(y, before)))
-    cells, red = np.full((HEIGHT, width), BRAILLE), np.zeros((HEIGHT, width), np.bool_)
-    np.bitwise_or.at(cells, (level // 4, x[point] // 2), DOTS[level % 4, x[point] % 2])
-    np.logical_or.at(red, (level // 4, x[point] // 2), anomaly[point])
+    """Each column shows the most unusual of its points, and is red if any is an anomaly."""
+    columns = np.split(np.arange(len(values)), np.arange(1, width) * len(values) // width)
+    unusual = np.nan_to_num(np.abs(values - np.nanmedian(values)), nan=-1)
+    shown = np.nan_to_num(
+        [values[rows[unusual[rows].argmax()]] for rows in columns], nan=np.nanmedian(values)
+    )
+    low, high = shown.min(), shown.max()
+    steps = np.rint((np.median(shown) - shown) / (high - low) * (HEIGHT - 1))  # Noise stays on one line.
+    levels = np.minimum(steps - steps.min(), HEIGHT - 1).astype(int).tolist()
+    hot = [anomaly[rows].any() for rows in columns]
     ticks, lines = {0: wording.number(high), HEIGHT - 1: wording.number(low)}, []
     for row in range(HEIGHT):
-        label = f"{ticks.get(row, ''):>{GUTTER - 2}} {'┤' if row in ticks else '│'}"
-        marks = zip(cells[row].tolist(), red[row].tolist(), strict=True)
-        dots = [(chr(cell) if cell != BRAILLE else " ", "red" if hot else "cyan") for cell, hot in marks]
-        lines.append(Text.assemble((label, "dim"), *dots))
+        line = Text()
+        line.append(f"{ticks.get(row, ''):>{GUTTER - 2}} {'┤' if row in ticks else '│'}", "dim")
+        for column, level in enumerate(levels):
+            before = max(column - 1, 0)
+            red = hot[column] or (hot[before] and levels[before] != level)
+            line.append(_stroke(row, levels[before], level), "bold red" if red else "cyan")
+        lines.append(line)
     return Text("\n").join(lines)
+
+
+def _stroke(row: int, start: int, end: int) -> str:
+    """The part in `row` of a line that comes in at the row `start` and leaves at the row `end`."""
+    if row == start:
+        return "─" if start == end else "╮" if end > start else "╯"
+    if row == end:
+        return "╰" if end > start else "╭"
+    return "│" if min(start, end) < row < max(start, end) else " "
 
 
 def _ruler(recording: Recording, width: int) -> Text:

@@ -74,4 +74,4 @@ def test_the_table_with_and_without_times(history, tmp_path):
 
 
 def test_a_missing_label_is_named(history):
-    assert "outgae" in streamer("evaluate", history, "--label", "outgae", fails=True).stderr
+    assert "--label names 'outgae'" in streamer("evaluate", history, "--label", "outgae", fails=True).stderr

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 import polars as pl
 
+from tests.kafka.broker import broker  # noqa: F401
 from tests.report.pages import streamer
 
 
@@ -13,6 +14,14 @@ def test_a_csv_file_holds_what_stdout_does(tmp_path):
     lines = streamer(*options).stdout.splitlines()
     assert pl.read_csv(tmp_path / "points.csv").to_dicts() == list(map(json.loads, lines))
     assert len(lines) == 300
+
+
+def test_a_topic_gets_the_same_points_keyed_by_series(broker):  # noqa: F811
+    topic, options = broker.topic("generated", partitions=3), ("generate", "--points", 500, "--keys", 5)
+    streamer(*options, "--to", broker.url(topic))
+    messages = broker.read(topic)
+    assert sorted(m.value().decode() for m in messages) == sorted(streamer(*options).stdout.splitlines())
+    assert all(m.key().decode() == json.loads(m.value())["key"] for m in messages)
 
 
 def test_a_paced_stream_follows_the_clock_until_interrupted(start_streamer):

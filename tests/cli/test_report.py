@@ -25,7 +25,7 @@ def test_thinning_loses_none_of_the_anomalies_that_run_finds(tmp_path, monkeypat
     series = embedded(page)["series"]
     score, marked = series["score"], series["score"]["marked"] == 1
     assert len(score["x"]) < 2000
-    assert list(zip(score["x"][marked], score["y"][marked], strict=True)) == [
+    assert list(zip(score["x"][marked], score["y"][marked].round(3), strict=True)) == [
         (record["offset"], record["score"]) for record in found
     ]
     on_features = {

@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+from unittest import mock
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,8 @@ START = np.datetime64("2026-03-01T00:00", "us")
 
 
 def streamer(*args, fails=False):
-    result = CliRunner().invoke(main, list(map(str, args)), catch_exceptions=False)
+    with mock.patch("streamer.logs.configure"):  # It would replace the log handlers of pytest.
+        result = CliRunner().invoke(main, list(map(str, args)), catch_exceptions=False)
     assert bool(result.exit_code) == fails, result.output
     return result
 

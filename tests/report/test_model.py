@@ -29,6 +29,12 @@ def test_a_projection_keeps_the_distances_of_points_in_a_plane_whatever_their_un
     assert titles[0].startswith("PC1")
 
 
+def test_the_3d_plot_of_large_values_survives_single_precision():
+    portrait = portrait_of(np.arange(12.0).reshape(4, 3) + np.array([1e9, 0, 0]), np.ones(3))
+    solid = model.clusters(portrait, [], np.empty((0, 3)), np.empty(0, bool))["views"][1]
+    assert (solid["axes"], solid["centres"][0]) == (["f0 from 1,000,000,000", "f1", "f2"], [0, 3, 6, 9])
+
+
 def test_features_that_fit_the_axes_stay_in_their_units():
     centres = np.arange(12.0).reshape(4, 3) + 1e9
     titles, places = model.project(portrait_of(centres, np.ones(3)), centres, 3)

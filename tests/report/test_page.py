@@ -63,7 +63,7 @@ def test_every_part_is_drawn_and_responds(show):
     page = show(pl.concat([calm, spiked]), "--key", "host")
     expect(page.locator("#keys b")).to_have_text(["bad", "calm"])
     expect(page.locator("#series .annotation")).to_have_text(
-        ["load", "cpu", "memory", "Score", "threshold 4"]
+        ["load", "cpu", "memory", "Score", "- - threshold 4"]
     )
     marker = page.evaluate(TRACES, "anomaly")[0]
     assert ("2026-03-02T01:00:00.000", 900) in zip(marker["x"], marker["y"], strict=True)

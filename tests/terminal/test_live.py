@@ -33,6 +33,12 @@ def test_the_summary_lists_open_incidents_first_and_says_why():
     )
 
 
+def test_the_summary_keeps_the_worst_incident_however_long_ago():
+    text = summary(made_up([20, 1, 1, 1] + [5, 1, 1, 1] * 200))
+    assert "cpu was 200" in text
+    assert "and 191 more" in text
+
+
 def test_markup_and_escapes_in_names_stay_text():
     text = summary(made_up([9], keys=("[red]a\x1b[2J",), feature="[/]:smile:\x1b]0;x\x07\n"), width=120)
     assert r"[red]a\x1b[2J" in text
@@ -54,6 +60,7 @@ def test_the_board_does_not_depend_on_batch_sizes(size):
     for part in in_parts(results, size):
         parts.add(part)
     assert list(parts.newest()) == list(whole.newest())
+    assert list(parts.worst()) == list(whole.worst())
     assert parts.fired == whole.fired > REMEMBERED + 5 >= len(list(whole.newest()))
 
 
@@ -72,6 +79,14 @@ def test_an_endless_stream_scrolls_the_sparkline():
     for part in np.split(np.arange(21.0), 7):
         peaks.add(part, part < 0, 2)
     assert peaks.runs[:, 0].tolist() == [15, 17, 19, 20]
+
+
+def test_the_sparkline_moves_again_once_a_backlog_is_done():
+    peaks = Peaks(4)
+    peaks.add(np.zeros(100_000), np.zeros(100_000, bool), np.inf)
+    for score in np.arange(30.0):
+        peaks.add(score[None], np.zeros(1, bool), 0.1)
+    assert peaks.runs[:, 0].tolist() == [26, 27, 28, 29]
 
 
 def test_the_progress_bar_shows_only_on_a_terminal_and_only_for_long_work(monkeypatch):

@@ -25,7 +25,7 @@ function clusterTraces({ clusters, features }, view, solid) {
     marker: {
       color: colour("observed"),
       opacity: 0.75,
-      size: clusters.shares.map((share) => 7 + 23 * Math.sqrt(share / clusters.shares[0])),
+      size: clusters.shares.map((share) => 6 + (solid ? 10 : 18) * Math.sqrt(share / clusters.shares[0])),
       line: { color: "#fff", width: 1 },
     },
   };
@@ -39,16 +39,27 @@ function clusterTraces({ clusters, features }, view, solid) {
 function showClusters(model) {
   const { clusters, features } = model;
   const [flat, solid] = clusters.views;
-  const titled = (text, more, scene) => axis({ title: { text: plain(text, 50, scene), font: { size: 12 } }, ...more });
-  const projected = flat.projected ? " With more features than axes, points are projected on the model's principal components." : "";
+  const titled = (text, more, scene) =>
+    axis({ title: { text: plain(text, 50, scene), font: { size: 12 } }, ...more });
+  const projected = flat.projected
+    ? " With more features than axes, points are projected on the model's principal components."
+    : "";
   byId("clusters-note").textContent = model.origin + projected;
   byId("clusters-3d").hidden = !solid;
   const shares = titled("share of recent points", { tickformat: ".0%" });
   const layout = { xaxis: titled(flat.axes[0]), yaxis: flat.axes.length > 1 ? titled(flat.axes[1]) : shares };
   draw("clusters-2d", clusterTraces(model, flat, false), layout);
   if (solid) {
-    const [xaxis, yaxis, zaxis] = solid.axes.map((text) => titled(solid.projected ? text.split(",")[0] : text, { nticks: 5 }, true));
-    const scene = { xaxis, yaxis, zaxis, aspectmode: "cube", camera: { eye: { x: 1.55, y: 1.45, z: 0.8 }, center: { z: -0.2 } } };
+    const [xaxis, yaxis, zaxis] = solid.axes.map((text) =>
+      titled(solid.projected ? text.split(",")[0] : text, { nticks: 5 }, true),
+    );
+    const scene = {
+      xaxis,
+      yaxis,
+      zaxis,
+      aspectmode: "cube",
+      camera: { eye: { x: 1.55, y: 1.45, z: 0.8 }, center: { z: -0.2 } },
+    };
     const margin = { l: 0, r: 0, t: 0, b: 0 };
     draw("clusters-3d", clusterTraces(model, solid, true), { scene, margin }, { scrollZoom: false });
   }
@@ -79,8 +90,13 @@ function showMap({ map, features }) {
     texttemplate: map.hits.flat().length <= MAX_LABELLED_CELLS ? "%{text}" : "",
     hovertemplate: "cell %{customdata}: %{text} hits, %{z:.2f} deviations from its neighbours<extra></extra>",
   });
-  byId("planes").querySelectorAll(".js-plotly-plot").forEach((plot) => Plotly.purge(plot));
-  const figures = features.map((name) => element("figure", {}, element("figcaption", { title: name }, name), element("div", {})));
+  byId("planes")
+    .querySelectorAll(".js-plotly-plot")
+    .forEach((plot) => Plotly.purge(plot));
+  const figures = features.map((name) =>
+    element("figure", {}, element("figcaption", { title: name }, name), element("div", {})),
+  );
+  byId("planes").style.setProperty("--across", Math.ceil(Math.sqrt(features.length)));
   byId("planes").replaceChildren(...figures);
   figures.forEach((figure, i) => heatmap(figure.lastChild, map.planes[i], ["#eff6ff", "#60a5fa", "#1e3a8a"]));
 }

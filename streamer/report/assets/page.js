@@ -2,7 +2,9 @@
 
 const overview = embedded("overview");
 let drawModel = () => {}; // The model's plots are slow to draw, so they wait until they are about to be seen.
-const watcher = new IntersectionObserver((entries) => entries.some((entry) => entry.isIntersecting) && drawModel());
+const watcher = new IntersectionObserver(
+  (entries) => entries.some((entry) => entry.isIntersecting) && drawModel(),
+);
 addEventListener("beforeprint", () => drawModel());
 
 function showKey(number) {
@@ -27,15 +29,28 @@ function showKey(number) {
 }
 
 function keyButton({ name, points, incidents, peak }, number) {
-  const facts = incidents === undefined ? count(points, "point") : peak === null ? "warming up" : count(incidents, "incident");
-  const badge = element("span", { className: incidents ? "badge bad" : "badge", title: "Peak score" }, peak?.toFixed(1));
+  const facts =
+    incidents === undefined
+      ? count(points, "point")
+      : peak === null
+        ? "warming up"
+        : count(incidents, "incident");
+  const badge = element(
+    "span",
+    { className: incidents ? "badge bad" : "badge", title: "Peak score" },
+    peak?.toFixed(1),
+  );
   badge.hidden = typeof peak !== "number";
   const parts = [element("b", {}, name || "(no key)"), element("span", { className: "muted" }, facts), badge];
   return element("button", { onclick: () => showKey(number) }, ...parts);
 }
 
 byId("period").textContent = overview.period;
-byId("figures").append(...overview.figures.map(([name, value]) => element("div", {}, element("dd", {}, value), element("dt", {}, name))));
+byId("figures").append(
+  ...overview.figures.map(([name, value]) =>
+    element("div", {}, element("dd", {}, value), element("dt", {}, name)),
+  ),
+);
 byId("index").hidden = !overview.figures.some(([name]) => name === "Keys");
 byId("index-note").textContent = overview.indexNote;
 byId("keys").append(...overview.index.map(keyButton));

@@ -15,13 +15,16 @@ function fillTable(table, headings, rows) {
   table.replaceChildren(element("thead", {}, head), element("tbody", {}, ...rows));
 }
 
-const tableRow = (cells, properties = {}) => element("tr", properties, ...cells.map((c) => element("td", {}, c)));
+const tableRow = (cells, properties = {}) =>
+  element("tr", properties, ...cells.map((c) => element("td", {}, c)));
 
 // plotly reads tags, entities, $TeX$ and %{templates} in its text. Its 3D scenes read tags but not entities,
 // so there a zero-width space breaks the tags.
 function plain(text, limit = 80, scene = false) {
   const short = text.length > limit ? `${text.slice(0, limit - 1)}…` : text;
-  return scene ? short.replace(/</g, "<\u200b") : short.replace(/[&<>$%]/g, (letter) => `&#${letter.charCodeAt(0)};`);
+  return scene
+    ? short.replace(/</g, "<\u200b")
+    : short.replace(/[&<>$%]/g, (letter) => `&#${letter.charCodeAt(0)};`);
 }
 
 // Parses an embedded JSON element; {f8: base64} and {u1: base64} become typed arrays.
@@ -36,7 +39,13 @@ function embedded(id) {
   });
 }
 
-const axis = (more) => ({ gridcolor: colour("rule"), zeroline: false, automargin: true, exponentformat: "SI", ...more });
+const axis = (more) => ({
+  gridcolor: colour("rule"),
+  zeroline: false,
+  automargin: true,
+  exponentformat: "SI",
+  ...more,
+});
 
 function draw(target, traces, layout, config = {}) {
   const font = { family: getComputedStyle(document.body).fontFamily, size: 12, color: colour("muted") };
