@@ -20,6 +20,7 @@ from streamer.formats.times import TimeReader
 from streamer.settings.input import Input
 
 MAX_CELLS = 2**20  # Of one batch's values: keys with different fields make it mostly empty.
+UPTIMES_END = np.datetime64("1980", "us")  # An earlier time in a message counts from a device's start.
 _JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
 _FLAGS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, "on": 1.0, "off": 0.0}
 
@@ -52,7 +53,8 @@ class Assembler:
         self._refuse_wordy(points, np.isnat(dating.times) & point_keys.absent())
         times = dating.times
         if messages is not None:
-            times = np.where(np.isnat(times), messages.times[points.records], times)
+            undated = np.isnat(times) | ((times < UPTIMES_END) & (self._settings.time is None))
+            times = np.where(undated, messages.times[points.records], times)
             if self._settings.kafka_key and any(messages.keys) and point_keys.absent().any():
                 point_keys = keying.with_kafka_keys(point_keys, points, messages)
                 self.survey.key = self.survey.key or "the Kafka key"
@@ -95,7 +97,7 @@ class Assembler:
             if name in dating.sources and dating.sources[name][column.rows].all():
                 continue
             values = self._values(column)
-            if role.time_rank and names.time_rank(name):  # `t` and `time` may be either.
+            if role.time_rank and names.time_rank(name):  # It may be a time or a duration.
                 timed = dating.sources[name][column.rows] if name in dating.sources else False
                 values = np.where(timed | (values >= RECENT_EPOCH), np.nan, values)
             found = np.isfinite(values)
@@ -139,7 +141,8 @@ class Assembler:
 
     def _refuse_wordy(self, points: Points, wordy: NDArray[np.bool_]) -> None:
         """With no time, no key, no number and no gap where one would be, a record is not a point."""
-        for column in sorted(points.columns, key=lambda column: column.text is not None):
+        data = (column for column in points.columns if not column.metadata) if wordy.any() else ()
+        for column in sorted(data, key=lambda column: column.text is not None):
             if not wordy.any():
                 return
             wordy[column.rows[np.isfinite(column.numbers) | (column.text is None)]] = False

@@ -12,7 +12,7 @@ from streamer.formats.points import Column, Points
 from streamer.formats.roles import UNNAMED_TIME, Role
 from streamer.formats.times import CLOCK, DATE, NO_TIME, TimeReader, Times
 
-RECENT_EPOCH = 1e9  # A smaller number, in a field named `t`, is a measurement.
+RECENT_EPOCH = 1e9  # A smaller number, in a field such as `t` or `update_time`, is a measurement.
 
 
 class Dating(NamedTuple):
@@ -35,12 +35,13 @@ def date(points: Points, roles: list[Role], reader: TimeReader) -> Dating:
         wanted = undated[column.rows]
         if not wanted.any():
             continue
-        word = names.words(name)
-        certain = rank < (0, 0) or (rank[0] < 99 and word != "t")
-        if column.times is None and (rank == UNNAMED_TIME or (word == "t" and not certain)):
-            wanted &= _matching(column, DATE) | ((column.numbers >= RECENT_EPOCH) & (word == "t"))
-            if not wanted.any():
-                continue
+        certain = rank < (0, 0) or (rank[0] == 0 and names.words(name) != "t")
+        if column.times is None and rank == UNNAMED_TIME:
+            wanted &= _matching(column, DATE)
+        elif not certain and names.may_be_a_duration(name):
+            wanted &= ~(column.numbers < RECENT_EPOCH)
+        if not wanted.any():
+            continue
         times = _read(column, wanted, points, reader)
         rows, read = column.rows[wanted], ~np.isnat(times)
         if certain and not read.all():
@@ -59,7 +60,7 @@ def _read(column: Column, wanted: NDArray[np.bool_], points: Points, reader: Tim
     text = _with_clock(column, points) if word == "date" else column.text
     if text is not None and not wanted.all():
         text = text.filter(wanted)
-    return reader.read(column.numbers[wanted], text, dates=word.endswith("date"))
+    return reader.read(column.numbers[wanted], text, word)
 
 
 def _matching(column: Column, pattern: str) -> NDArray[np.bool_]:

@@ -15,7 +15,7 @@ from streamer.formats.syntax import Syntax
 from streamer.settings.input import AGENT_FORMATS, Input
 
 MAX_POINTS = 100_000  # In one record.
-BATCH_FIELDS = ("metrics", "points", "records", "readings", "events", "rows", "items", "samples", "data")
+BATCH_FIELDS = ("metrics", "points", "records", "readings", "events", "rows", "samples", "data")
 
 
 class DocumentParser:
@@ -121,7 +121,8 @@ class DocumentParser:
             document = document[batches[0]]
         elif not _holds_objects(document):
             return [] if document == [] else [{"value": document}]
-        if len(document) > MAX_POINTS or len(document) * len(beside) > 10 * MAX_POINTS:
+        inherited = len(msgspec.json.encode(beside)) if beside else 0
+        if len(document) > MAX_POINTS or len(document) * inherited > 4 * self._settings.max_record_bytes:
             raise Fault("too_large", f"the record holds {len(document):,} points; send fewer at a time")
         if not all(type(item) is dict for item in document):
             raise Fault("malformed", "an array mixes objects with other values")

@@ -59,7 +59,9 @@ class Objects:
             inside = self._depth or data[at : at + 1] == b"{"
             end = _end(self._INSIDE if inside else self._STRAY, data, at)
             mark = data[end : end + 1]
-            if inside and mark in (b"{", b"}"):
+            if self._depth and mark == b"{" and (data[end - 1 : end] if end else self._record[-1:]) == b"\n":
+                self._depth = 0  # A new object at the margin: the one before was cut short.
+            elif inside and mark in (b"{", b"}"):
                 self._depth += 1 if mark == b"{" else -1
                 end += 1
             elif inside or not mark:

@@ -7,7 +7,6 @@ from typing import Any
 
 import msgspec
 
-_ESCAPES = str.maketrans({"\\": "\\\\", ",": "\\,", "=": "\\="})
 _PART = re.compile(r",((?:\\.|[^\\,=])*)(?:=((?:\\.|[^\\,])*))?", re.DOTALL)
 
 
@@ -20,21 +19,22 @@ def text(value: Any) -> str:
 
 def joined(parts: Sequence[str]) -> str:
     """The key for the values of several key fields; empty if they all are."""
-    return ",".join(part.translate(_ESCAPES) for part in parts) if any(parts) else ""
+    return ",".join(map(_escaped, parts)) if any(parts) else ""
 
 
 def series(name: str, tags: Mapping[str, Any]) -> str:
     """The key for a measurement and its tags, in whatever order they come."""
     try:
-        return _series(name, *tags.items())
+        return _series(name, *tags, *tags.values())
     except TypeError:  # A tag holds an array or an object.
-        return _series(name, *((tag, text(value)) for tag, value in tags.items()))
+        return _series(name, *tags, *map(text, tags.values()))
 
 
-@lru_cache(maxsize=2**12)
-def _series(name: str, *tags: tuple[str, Any]) -> str:
-    pairs = (f"{tag.translate(_ESCAPES)}={text(value).translate(_ESCAPES)}" for tag, value in sorted(tags))
-    return ",".join([name.translate(_ESCAPES), *pairs])
+@lru_cache(maxsize=2**14, typed=True)
+def _series(name: str, *tags_then_values: Any) -> str:
+    count = len(tags_then_values) // 2
+    tags = sorted(zip(tags_then_values[:count], map(text, tags_then_values[count:]), strict=True))
+    return ",".join([_escaped(name), *(f"{_escaped(tag)}={_escaped(value)}" for tag, value in tags)])
 
 
 def labels(key: str, fields: Sequence[str]) -> dict[str, str]:
@@ -45,7 +45,11 @@ def labels(key: str, fields: Sequence[str]) -> dict[str, str]:
     if fields:
         return dict(zip(fields, (name for name, _ in parts), strict=False))
     tags = {name: _unescaped(value) for name, value in parts[1:] if value is not None}
-    return {"name": parts[0][0], **tags} if tags else {}
+    return {"measurement" if "name" in tags else "name": parts[0][0], **tags} if tags else {}
+
+
+def _escaped(part: str) -> str:
+    return part.replace("\\", "\\\\").replace(",", "\\,").replace("=", "\\=")
 
 
 def _unescaped(part: str) -> str:

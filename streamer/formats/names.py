@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
-# Best first. `t` counts only where its value looks like a time.
+# Best first.
 TIME_NAMES = ("timestamp", "time_stamp", "datetime", "date_time", "ts", "event_time", "time", "date", "t")
 _OTHER_TIMES = re.compile(
     r"(.+_)?(timestamp|datetime|unixtime|ts)(_(utc|local|unix|s|ms|us|ns))?|.+_(at|date)|date_(utc|local)"
@@ -25,6 +25,7 @@ _NOT_MEASUREMENTS = {
 }
 
 
+@lru_cache(maxsize=2**15)
 def words(name: str) -> str:
     """The last part of a path in snake case: `event.createdAt` gives `created_at`."""
     leaf = re.sub(r"(?<=\S)\s*(\(.*\)|\[.*\])$", "", name).rstrip(".").rpartition(".")[2]
@@ -38,6 +39,16 @@ def time_rank(name: str) -> tuple[int, int] | None:
     if leaf in TIME_NAMES:
         return name.count("."), TIME_NAMES.index(leaf)
     return (99, name.count(".")) if _OTHER_TIMES.fullmatch(leaf) else None
+
+
+def may_be_a_duration(name: str) -> bool:
+    """Whether a time's name could as well be a measurement's: `t`, `time`, `update_time`."""
+    leaf = words(name)
+    return leaf in ("t", "time") or (leaf.endswith("_time") and leaf not in TIME_NAMES)
+
+
+def dates_something_else(name: str) -> bool:
+    return bool(re.search(r"(^|_)(birth|dob$|expir|due_|deadline|valid_)", words(name)))
 
 
 def not_a_measurement(name: str) -> str | None:

@@ -35,6 +35,7 @@ class Numerals:
             return
         bare = _undressed(marked[:EVIDENCE_CELLS]).drop_nulls()
         point, comma = (bare.str.contains(_WRITTEN_WITH[mark]) for mark in ("point", "comma"))
+        comma &= bare.str.contains(",", literal=True) | point  # 10.100.200.123 is no evidence.
         points, commas = (point & ~comma).sum(), (comma & ~point).sum()
         doubtful = bare.filter(point & comma & bare.str.contains(",", literal=True))
         if points != commas:
@@ -42,10 +43,7 @@ class Numerals:
         elif len(doubtful) and usual:
             self.mark = usual
         elif len(doubtful):
-            raise StreamerError(
-                f"the comma in {doubtful[0]!r} could mark decimals or thousands; "
-                'set input.decimal to "comma" or "point"'
-            )
+            raise ambiguous(doubtful[0])
 
     def read(self, cells: pl.Series) -> NDArray[np.float64]:
         """NaN where a cell is no number, or could be two."""
@@ -53,15 +51,23 @@ class Numerals:
             return np.full(len(cells), np.nan)
         bare = _undressed(cells)
         point, comma = (bare.str.contains(_WRITTEN_WITH[mark]) for mark in ("point", "comma"))
+        has_comma = bare.str.contains(",", literal=True)
         if self.mark == "comma":
             point &= ~comma
-        elif self.mark is None:
-            doubtful = point & comma & bare.str.contains(",", literal=True)
-            point, comma = point & ~doubtful, comma & ~doubtful
+        else:
+            comma &= has_comma
+            if self.mark is None:
+                point, comma = point & ~comma, comma & ~point
         with_point = bare.str.replace_all(",", "", literal=True)
         with_comma = bare.str.replace_many([".", ","], ["", "."])
         plain = pl.select(pl.when(point).then(with_point).when(comma).then(with_comma)).to_series()
         return plain.cast(pl.Float64, strict=False).to_numpy()
+
+
+def ambiguous(cell: str) -> StreamerError:
+    return StreamerError(
+        f'the mark in {cell!r} could be for decimals or thousands; set input.decimal to "comma" or "point"'
+    )
 
 
 def _undressed(cells: pl.Series) -> pl.Series:

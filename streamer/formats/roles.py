@@ -1,5 +1,6 @@
 """What each field is used for, by the settings and by its name."""
 
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -26,7 +27,7 @@ class Roles:
 
     def _role(self, name: str, measured: bool = False) -> Role:
         """A `measured` field is one that its format vouches for, whatever the name."""
-        kept = name != STATED_TIME and names.matches(name, self._settings.keep)
+        kept = name != STATED_TIME and any(name == p or fnmatchcase(name, p) for p in self._settings.keep)
         return Role(self._unlearned(name, measured), self._time_rank(name, measured), kept)
 
     def _unlearned(self, name: str, measured: bool) -> str | None:
@@ -43,7 +44,7 @@ class Roles:
             return "not named by features"
         if measured:
             return None
-        if names.time_rank(name) and names.words(name) not in ("t", "time"):
+        if names.time_rank(name) and not names.may_be_a_duration(name):
             return "a time"
         kind = names.not_a_measurement(name)
         return kind and f"named like {kind}"
@@ -56,4 +57,6 @@ class Roles:
             return -1, 0
         if settings.time or measured or name in settings.features or names.matches(name, settings.ignore):
             return None
-        return None if name in settings.key else names.time_rank(name) or UNNAMED_TIME
+        if name in settings.key or names.dates_something_else(name):
+            return None
+        return names.time_rank(name) or UNNAMED_TIME

@@ -1,6 +1,7 @@
 """A file or a pipe to batches."""
 
-import re
+import codecs
+import logging
 import threading
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -9,33 +10,22 @@ import numpy as np
 
 from streamer.batch import Batch
 from streamer.errors import StreamerError
-from streamer.formats import influx, parquet
+from streamer.formats import parquet
 from streamer.formats.assembler import Assembler
 from streamer.formats.documents import DocumentParser
 from streamer.formats.framing import Lines, Objects
 from streamer.formats.messages import PATIENCE_RECORDS
 from streamer.formats.points import Points
+from streamer.formats.recognition import recognise
 from streamer.formats.tables import TableParser
-from streamer.formats.tables.layout import MAX_HEADER_LINES, Layout, find_layout
-from streamer.settings.input import TABLE_FORMATS, Input
+from streamer.formats.tables.layout import Layout
+from streamer.settings.input import Input
 from streamer.transport.reader import Reader
+
+log = logging.getLogger(__name__)
 
 RECORDS_PER_READ = 4096  # Enough to spread a batch's fixed costs, and few enough to stay in cache.
 MIN_READ_BYTES, MAX_READ_BYTES = 2**15, 2**23
-
-_JSON_LINE = re.compile(rb'\s*(\{\s*["}]|\[\s*(\{|(-?[\d.]+|null)\s*(,|\]\s*$)))')
-_INDENTED = re.compile(rb"\s*(\[\s*\n\s*\{|\{\s*\n|\[\s*\{[^\n]*[^\]\s]\s*\n)")
-_ARRAY = re.compile(rb"\s*\[\s*\{")
-_NOT_TEXT = {
-    b"PK\x03\x04": "a ZIP archive or a spreadsheet; unpack it, or save it as CSV",
-    b"\xd0\xcf\x11\xe0": "a spreadsheet; save it as CSV",
-    b"\xff\xfe": 'UTF-16 text; set input.encoding to "utf-16"',
-    b"\xfe\xff": 'UTF-16 text; set input.encoding to "utf-16"',
-    b"\x28\xb5\x2f\xfd": "compressed with zstd; pipe it through zstdcat",
-    b"\xfd7zXZ": "compressed with xz; pipe it through xzcat",
-    b"BZh9": "compressed with bzip2; pipe it through bzcat",
-    b"Obj\x01": "an Avro container; Avro is read only from Kafka",
-}
 
 Chunk = tuple[bytes, bool]  # With whether the input ended there.
 
@@ -71,12 +61,11 @@ class Stream:
             for points in self._points():
                 before, count = count, count + len(points.raws)
                 batches = self._assembler.batches(points, np.arange(before, count))
-                if not points.typed or self._parquet:  # A header lists every field there will be.
-                    self._insist(
-                        self.survey.absent("key", "time", "features", "keep") if not before else None
-                    )
-                elif before < PATIENCE_RECORDS <= count and not self.survey.points:
-                    self._insist(self.survey.absent("key"))
+                if not before and (self._parquet or not points.typed):  # A header lists every field.
+                    self._insist(self.survey.absent("key", "time", "features", "keep"))
+                if before < PATIENCE_RECORDS <= count and (complaint := self.survey.complaint()):
+                    self._insist(None if self.survey.points else complaint)
+                    log.warning("After %d records, %s", count, complaint)
                 yield from (batch for batch in batches if len(batch) or batch.rejects)
                 if self._reader.stopped and self._parquet:
                     return
@@ -96,39 +85,20 @@ class Stream:
 
     def _points(self) -> Iterator[Points]:
         """Read until the format shows, then hand all that was read to its parser."""
-        chunks, head, limit = self._chunks(), b"", self._settings.max_record_bytes
+        settings, limit = self._settings, self._settings.max_record_bytes
+        chunks, head = self._chunks(), b""
         for data, final in chunks:
-            head += data
-            if head.startswith(parquet.MAGIC) or self._settings.format == "parquet":
-                self._parquet = parquet.ParquetParser(self._reader.whole(head), self._settings)
+            head = (head + data).removeprefix(codecs.BOM_UTF8)
+            if head.startswith(parquet.MAGIC) or settings.format == "parquet":
+                self._parquet = parquet.ParquetParser(self._reader.whole(head), settings)
                 return iter(self._parquet)
-            for magic, what in _NOT_TEXT.items():
-                if head.startswith(magic):
-                    raise StreamerError(f"the input is {what}")
-            text = head.removeprefix(b"\xef\xbb\xbf")
-            whole = chain([(text, final)], chunks)
-            lines, _ = Lines(limit).feed(text, final=final)
-            enough = final or len(lines) >= MAX_HEADER_LINES or len(text) > 4 * limit
-            if self._settings.format not in TABLE_FORMATS:
-                one_line = b"\n" not in text.lstrip()[:limit] and (final or len(text) > limit)
-                if _INDENTED.match(text) or (_ARRAY.match(text) and one_line):
-                    return self._documents(Objects(limit), whole)
-                sample = lines[:MAX_HEADER_LINES]
-                if self._settings.format or any(
-                    _JSON_LINE.match(s) or influx.LIKELY.match(s) for s in sample
-                ):
-                    if lines and text.strip() not in (b"[", b"{"):
-                        return self._documents(Lines(limit), whole)
-                    continue
-            sample = [line if len(line) <= limit else b"" for line in lines[:MAX_HEADER_LINES]]
-            texts = [line.decode(errors="backslashreplace") for line in sample]
-            if layout := find_layout(texts, self._settings, final=enough):
-                return self._table(layout, whole)
-            if enough and text.strip():
-                raise StreamerError(
-                    f"found no numbers in the input's first {len(texts)} lines, which start "
-                    f"{text.lstrip()[:40].decode(errors='replace')!r}; check the source, or name its --format"
-                )
+            whole = chain([(head, final)], chunks)
+            found = recognise(head, settings, final=final)
+            if isinstance(found, Layout):
+                return self._table(found, whole)
+            if found:
+                return self._documents(found(limit), whole)
+            head = head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + limit + 2]  # Cut an endless line.
         return iter(())
 
     def _documents(self, framer: Lines | Objects, chunks: Iterator[Chunk]) -> Iterator[Points]:
@@ -149,7 +119,7 @@ class Stream:
 
 
 def _without_blanks(parser: DocumentParser, raws: list[bytes], lines: Sequence[int]) -> Points:
-    """Blank lines and comments are no records. They are rare, so they are sought only among the faults."""
+    """Blank lines and `#` comments are no records. Being rare, they are sought only among the faults."""
     points = parser.parse(raws)
     points.lines = lines
     points.discard([record for record in points.faults if raws[record].lstrip()[:1] in (b"", b"#")])

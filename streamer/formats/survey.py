@@ -72,7 +72,11 @@ class Survey:
         for setting in settings:
             value = getattr(self._settings, setting)
             for wanted in [value] if isinstance(value, str) else value or ():
-                if self.uses and not any(names.matches(name, [wanted]) for name in self.uses):
+                if (
+                    self.uses
+                    and wanted not in self.uses
+                    and not any(names.matches(name, [wanted]) for name in self.uses)
+                ):
                     fields = listed((name for name in self.uses if name != STATED_TIME), 30)
                     return f"input.{setting} names {wanted!r}, which the data lacks; its fields are {fields}"
         return None

@@ -1,5 +1,6 @@
 """Times in their usual spellings, to microseconds in UTC."""
 
+import logging
 import re
 from datetime import timedelta
 
@@ -10,6 +11,8 @@ from numpy.typing import NDArray
 from streamer.errors import StreamerError
 from streamer.settings.input import Input
 
+log = logging.getLogger(__name__)
+
 Times = NDArray[np.datetime64]
 
 NO_TIME = np.datetime64("NaT", "us")
@@ -17,6 +20,10 @@ EARLIEST, LATEST = np.datetime64("1700", "us"), np.datetime64("2300", "us")
 CLOCK = r"^\d{1,2}:\d\d(:\d\d([.,]\d+)?)?( ?[AaPp][Mm])?$"
 DATE = r"^(\d{4}[-/]\d\d[-/]\d\d|\d\d?[/.]\d\d?[/.]\d{4})([T ]\d\d?:\d\d|$)"
 
+SPREADSHEET_DAYS = (36_526, 54_789)  # The years 2000 to 2050.
+DAYS_BEFORE_1970 = 25_569
+
+_CALENDAR_FIELDS = ("timestamp", "time_stamp", "datetime", "date_time")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _SPELLING = re.compile(
     rf"""(?P<weekday>(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\ +)?
@@ -34,16 +41,12 @@ _SPELLING = re.compile(
 _YEAR_LAST = r"^(?:[A-Za-z]+,? +)?(\d\d?)[-/](\d\d?)[-/]\d\d"
 
 
-def from_numbers(numbers: NDArray[np.float64], *, dates: bool = False) -> Times:
-    """Epochs, whose size tells their unit. A field of `dates` may hold 20260105 or a spreadsheet's days."""
+def _from_epochs(numbers: NDArray[np.float64]) -> Times:
+    """An epoch's size tells its unit."""
     size = np.abs(numbers)
-    with np.errstate(invalid="ignore", over="ignore"):
-        micros = numbers * np.select([size < 1e11, size < 1e14, size < 1e17], [1e6, 1e3, 1.0], 1e-3)
-        if dates:
-            days = (numbers > 1e4) & (numbers < 1e5)
-            micros[days] = np.rint((numbers[days] - 25_569) * 86_400) * 1e6
-        times = np.where(np.abs(micros) < 1e17, np.rint(micros), np.nan).astype("M8[us]")
-    return _plausible(times)
+    micros = numbers * np.select([size < 1e11, size < 1e14, size < 1e17], [1e6, 1e3, 1.0], 1e-3)
+    with np.errstate(invalid="ignore"):
+        return _plausible(np.where(np.abs(micros) < 1e17, np.rint(micros), np.nan).astype("M8[us]"))
 
 
 class TimeReader:
@@ -54,18 +57,16 @@ class TimeReader:
         self._pattern = settings.time_format
         self._order: str | None = settings.date_order
         self._infer = infer
+        self._begun = False
+        self._days: bool | None = None  # Whether numbers are a spreadsheet's days; the first one decides.
 
-    def read(self, numbers: NDArray[np.float64], text: pl.Series | None, *, dates: bool = False) -> Times:
-        """NaT where a cell is no time."""
+    def read(self, numbers: NDArray[np.float64], text: pl.Series | None, field: str) -> Times:
+        """NaT where a cell is no time. `field` is the name in snake case."""
         times: Times = np.full(len(numbers), NO_TIME)
         if (numeric := np.isfinite(numbers)).any():
+            times[numeric] = self._read_numbers(numbers[numeric], field)
             if self._pattern and text is None:
                 text = pl.Series(numbers).cast(pl.Int64, strict=False).cast(pl.String)
-            times = from_numbers(numbers, dates=dates)
-            for low, pattern in ((1.9e13, "%Y%m%d%H%M%S"), (1.9e7, "%Y%m%d"))[: 1 + dates]:
-                if (packed := (numbers > low) & (numbers < low * 1.2)).any():
-                    digits = pl.Series(numbers[packed].astype(np.int64)).cast(pl.String)
-                    times[packed] = self._parse(digits, pattern)
         if text is None:
             return times
         if self._pattern:
@@ -83,26 +84,59 @@ class TimeReader:
             )
         return f"{str(cell)[:60]!r} is not a time; set input.time_format, or ignore the field"
 
+    def _read_numbers(self, numbers: NDArray[np.float64], field: str) -> Times:
+        """Epochs, digits such as 20260105, or a spreadsheet's count of days."""
+        dates = field.endswith("date")
+        if self._days is None and self._infer:
+            self._days = field in _CALENDAR_FIELDS and SPREADSHEET_DAYS[0] < numbers[0] < SPREADSHEET_DAYS[1]
+            if self._days:
+                log.warning("Reading times such as %s as a spreadsheet's days since 1900", numbers[0])
+        times = _from_epochs(numbers)
+        if (dates or self._days) and (days := (numbers > 1e4) & (numbers < 1e5)).any():
+            local = np.rint((numbers[days] - DAYS_BEFORE_1970) * 86_400).astype("M8[s]")
+            times[days] = self.in_utc(pl.Series(local.astype("M8[us]")))
+        for low, pattern in [(1.9e13, "%Y%m%d%H%M%S"), (1.9e7, "%Y%m%d")][: 1 + dates]:
+            if (packed := (numbers > low) & (numbers < low * 1.2)).any():
+                times[packed] = self._parse(
+                    pl.Series(numbers[packed].astype(np.int64)).cast(pl.String), pattern
+                )
+        return times
+
     def _read_text(self, text: pl.Series, times: Times, waiting: NDArray[np.intp]) -> None:
-        """Work out the pattern of the first cell that is still unread, and try it on all the rest."""
+        """Work out the pattern of the first cell still unread, and read all of the same shape."""
+        if self._order is None and self._infer and not self._begun:
+            self._infer_order(text)
         tried = set()
         for row in map(int, waiting):
             if not np.isnat(times[row]) or not (cell := text[row]):
                 continue
-            if self._order is None and self._infer and re.match(_YEAR_LAST, cell):
-                self._infer_order(text, cell)
-            if (pattern := self._pattern_of(cell.strip())) and pattern not in tried:
-                tried.add(pattern)
-                rest = waiting[np.isnat(times[waiting])]
-                times[rest] = self._parse(text if len(rest) == len(text) else text.gather(rest), pattern)
-                if not np.isnat(times[rest]).any():
+            if not (pattern := self._pattern_of(cell.strip())):
+                continue
+            shape = "^" + re.sub("[0-9]", "[0-9]", pl.escape_regex(cell)) + "$"
+            if shape not in tried:
+                tried.add(shape)
+                alike = (
+                    text.str.contains(shape).fill_null(False).to_numpy()
+                    if len(text) > 1
+                    else np.ones(1, np.bool_)
+                )
+                cells = text if alike.all() else text.filter(alike)
+                times[alike] = self._parse(
+                    cells if cell == cell.strip() else cells.str.strip_chars(), pattern
+                )
+                if not np.isnat(times[waiting]).any():
                     return
 
-    def _infer_order(self, text: pl.Series, cell: str) -> None:
-        one, two = (text.str.extract(_YEAR_LAST, group).cast(pl.Int8, strict=False) for group in (1, 2))
+    def _infer_order(self, text: pl.Series) -> None:
+        """By the first dates that come. A stray one among times of another kind costs only its record."""
+        filled, dates = text.filter(text != ""), text.filter(text.str.contains(_YEAR_LAST))
+        self._begun = len(filled) > 0
+        if 2 * len(dates) <= len(filled):
+            return
+        one, two = (dates.str.extract(_YEAR_LAST, group).cast(pl.Int8, strict=False) for group in (1, 2))
         telling = ((one > 12) != (two > 12)).arg_true()
         if not len(telling):
-            raise StreamerError(self.complaint(cell))
+            raise StreamerError(self.complaint(dates[0]))
         self._order = "day-first" if one[telling[0]] > 12 else "month-first"
 
     def _pattern_of(self, cell: str) -> str | None:

@@ -8,10 +8,10 @@ COUNTERS = ("*_total", "*_count", "*_sum", "*_bucket")
 
 def read(record: Document) -> list[Reading] | None:
     name, labels = record["name"], record["labels"]
-    if type(name) is not str or type(labels) is not dict:
+    if type(name) is not str or type(labels) is not dict or len(record) > 4:
         return None
     labels = {label: value for label, value in labels.items() if label != "__name__"}
-    values, tags = {name: record["value"]}, {"name": name, **labels}
+    values, tags = {name: record["value"]}, {"name": name, "labels": labels, **labels}
     return [
         Reading("Prometheus JSON", values, keys.series(name, labels), record["timestamp"], tags, COUNTERS)
     ]

@@ -37,11 +37,18 @@ def counters(measurement: str) -> tuple[str, ...]:
 
 def read(record: Document) -> list[Reading] | None:
     name, fields, tags = record["name"], record["fields"], section(record, "tags")
-    if type(name) is not str or type(fields) is not dict:
+    if type(name) is not str or type(fields) is not dict or len(record) > 3 + ("tags" in record):
         return None
     series = keys.series(name, tags)
     return [
-        Reading("Telegraf JSON", fields, series, record["timestamp"], {"name": name, **tags}, counters(name))
+        Reading(
+            "Telegraf JSON",
+            fields,
+            series,
+            record["timestamp"],
+            {"name": name, "tags": tags, **tags},
+            counters(name),
+        )
     ]
 
 

@@ -21,7 +21,16 @@ def read(record: Document) -> list[Reading] | None:
         values = {f"{name}_count": totals.get("count"), f"{name}_sum": totals.get("sum")}
     counters = ("*",) if record["kind"] == "absolute" and kind not in ("gauge", "set") else ()
     series = keys.series(name, tags)
-    return [Reading("Vector JSON", values, series, record.get("timestamp"), {"name": name, **tags}, counters)]
+    return [
+        Reading(
+            "Vector JSON",
+            values,
+            series,
+            record.get("timestamp"),
+            {"name": name, "tags": tags, **tags},
+            counters,
+        )
+    ]
 
 
 def _totals(distribution: Document) -> Document:

@@ -12,7 +12,6 @@ from streamer.formats.times import CLOCK, DATE
 from streamer.settings.input import Input
 
 DELIMITERS = {None: "\t;|, ", "csv": "\t;|,", "tsv": "\t", "columns": SPACES}
-MAX_HEADER_LINES = 100
 
 _NUMBER = re.compile(r"[-+(\u2212$€£ ]*[.,]?\d[\d.,' \xa0\u202f]*+([eE][-+]?\d+)?[ %$€£)]*")
 _TIME = re.compile(f"{DATE}|{CLOCK}")
@@ -35,12 +34,16 @@ def is_word(cell: str) -> bool:
     return not (_NUMBER.fullmatch(cell) or _TIME.match(cell) or _MISSING.match(cell))
 
 
-def header_names(cells: Sequence[str]) -> tuple[str, ...]:
+def header_names(cells: Sequence[str], settings: Input) -> tuple[str, ...]:
+    """Distinct names. One that the settings spell in another case takes their spelling."""
+    named = (*settings.key, *settings.features, *settings.ignore, *settings.keep, settings.time or "")
+    spellings = {name.casefold(): name for name in named if name not in cells}
     seen: Counter[str] = Counter()
     header = []
     for place, cell in enumerate(cells):
         name = " ".join(cell.lstrip("\ufeff").split())
         name = re.sub(r"^# ?(?=\w)(?!of )", "", name) if place == 0 else name or f"column_{place + 1}"
+        name = spellings.get(name.casefold(), name)
         seen[name] += 1
         header.append(name if seen[name] == 1 else f"{name}_{seen[name]}")
     return tuple(header)
@@ -48,13 +51,23 @@ def header_names(cells: Sequence[str]) -> tuple[str, ...]:
 
 def find_layout(lines: Sequence[str], settings: Input, *, final: bool) -> Layout | None:
     """None until the lines show it. With `final`, no more will come."""
-    numbered = [(place, line) for place, line in enumerate(lines) if line.strip()]
-    if not (delimiter := _delimiter([line for _, line in numbered], DELIMITERS[settings.format])):
-        return None
+    numbered = list(_unbroken(lines))
+    delimiter = _delimiter([line for _, line in numbered], DELIMITERS[settings.format])
     rows = [(place, cells) for place, line in numbered if any(cells := _uncommented(line, delimiter))]
     data = [at for at, (place, cells) in enumerate(rows) if _is_data(lines[place], cells)]
     if not data:
+        if final and rows and len(rows[0][1]) == len(rows[-1][1]) > 1 and delimiter != SPACES:
+            return Layout(
+                delimiter, header_names(rows[0][1], settings), start=rows[0][0] + 1
+            )  # Numbers may come.
         return None
+    named = len(rows[data[0] - 1][1]) if data[0] else 0
+    if (
+        delimiter == SPACES
+        and named > 1
+        and all(any(map(is_word, rows[at][1][named - 1 : named])) for at in data)
+    ):
+        rows = [(place, cells[:named]) for place, cells in rows]  # The last column's text may hold spaces.
     # Of widths as common as each other, the later is the table's and the earlier the title's.
     width = Counter(len(rows[at][1]) for at in reversed(data)).most_common(1)[0][0]
     data = [at for at in data if len(rows[at][1]) == width]
@@ -63,24 +76,45 @@ def find_layout(lines: Sequence[str], settings: Input, *, final: bool) -> Layout
     )
     sample = rows[first][1]
     open_ended = delimiter == SPACES and is_word(sample[-1])
-    if header := _header(rows[:first], lines, sample, open_ended):
+    if header := _header(rows[:first], lines, sample):
         place, cells = header
+        for below, units in rows[:first]:
+            if below == place + 1 and _are_units(units, sample):
+                place = below
         preamble = frozenset(line for line in lines[: place + 1] if line.strip())
-        return Layout(delimiter, header_names(settings.columns or cells), preamble, place + 1, open_ended)
+        header_row = header_names(settings.columns or cells, settings)
+        return Layout(delimiter, header_row, preamble, place + 1, open_ended)
     if any(map(is_word, sample)) and len(data) < 3 and not (final or settings.columns):
         return None  # It may yet prove to be a title.
     start = rows[first][0]
     return Layout(
-        delimiter, settings.columns or invented_names(sample), frozenset(lines[:start]), start, open_ended
+        delimiter, settings.columns or _invented_names(sample), frozenset(lines[:start]), start, open_ended
     )
 
 
-def invented_names(sample: Sequence[str]) -> tuple[str, ...]:
+def _invented_names(sample: Sequence[str]) -> tuple[str, ...]:
     """For a table with no header. A first column of recent epochs is its time."""
     if len(sample) == 1:
         return ("value",)
     timed = re.fullmatch(r"1\d{9}(\d{3}){0,3}(\.\d+)?", sample[0]) or _TIME.match(sample[0])
     return tuple("time" if timed and not place else f"column_{place + 1}" for place in range(len(sample)))
+
+
+def _unbroken(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
+    """The lines with something on them, by place. One that a quoted cell wraps is joined to the next."""
+    held = ""
+    for place, line in enumerate(lines):
+        line, held = held + line, ""
+        if line.count('"') % 2 and any(later.count('"') % 2 for later in lines[place + 1 : place + 4]):
+            held = line + " "
+        elif line.strip():
+            yield place, line
+
+
+def _are_units(row: list[str], sample: list[str]) -> bool:
+    """Whether a row has words where the data has numbers, and no time."""
+    pairs = zip(row, sample, strict=False)
+    return any(is_word(cell) and is_number(below) for cell, below in pairs) and not any(map(_TIME.match, row))
 
 
 def _uncommented(line: str, delimiter: str) -> list[str]:
@@ -91,13 +125,15 @@ def _is_data(line: str, cells: list[str]) -> bool:
     return not line.startswith("# ") and any(map(is_number, cells))
 
 
-def _delimiter(lines: list[str], candidates: str) -> str | None:
+def _delimiter(lines: list[str], candidates: str) -> str:
     """The first that splits most lines with digits, and leaves a number in them."""
     recent = [line for line in lines if re.search(r"\d", line) and not line.startswith("# ")][-20:]
     for delimiter in candidates:
+        if delimiter == SPACES and (headed := _under_header(lines, candidates.strip(SPACES))):
+            return headed
         rows = [cells_of(line, delimiter) for line in recent]
         if 2 * sum(len(cells) > 1 and any(map(is_number, cells)) for cells in rows) >= max(len(rows), 1):
-            lone_name = is_word(lines[0]) and delimiter not in lines[0] and lines[1:2] != []
+            lone_name = is_word(lines[0]) and delimiter not in lines[0] and len(lines) > 1
             if (
                 delimiter == ","
                 and lone_name
@@ -105,9 +141,18 @@ def _delimiter(lines: list[str], candidates: str) -> str | None:
             ):
                 return ";"  # One named column, with decimal commas.
             return delimiter
-    if not any(any(map(is_number, cells_of(line, "\t"))) for line in recent):
-        return None
-    return "," if "," in candidates else candidates[0]
+    if recent and is_number(recent[-1].strip()):  # One column.
+        return "," if "," in candidates else candidates[0]
+    return next((delimiter for delimiter in candidates if lines and delimiter in lines[0]), candidates[0])
+
+
+def _under_header(lines: list[str], candidates: str) -> str | None:
+    """A delimiter that makes the last line a row of data under a header, whatever titles came before."""
+    for delimiter in candidates if len(lines) > 1 else "":
+        header, row = (cells_of(line, delimiter) for line in lines[-2:])
+        if len(header) == len(row) > 1 and not any(map(is_number, header)) and any(map(is_number, row)):
+            return delimiter
+    return None
 
 
 def _heads(row: list[str], below: list[list[str]]) -> bool:
@@ -117,14 +162,18 @@ def _heads(row: list[str], below: list[list[str]]) -> bool:
     counting = [cell for cell in row if cell] == [str(number) for number in range(sum(map(bool, row)))]
     if counting and len(row) > 1 and any("." in cell for cell in below[0]):
         return True
-    return is_word(row[0]) and not any(is_word(cells[0]) for cells in below[:5])
+    return (
+        is_word(row[0])
+        and 2 * sum(is_word(cells[0]) for cells in below[:9]) <= len(below[:9])
+        and not is_word(below[0][0])
+    )
 
 
 def _header(
-    above: list[tuple[int, list[str]]], lines: Sequence[str], sample: list[str], open_ended: bool
+    above: list[tuple[int, list[str]]], lines: Sequence[str], sample: list[str]
 ) -> tuple[int, list[str]] | None:
     """The line that names the columns: above it may be titles, and below it units or gaps."""
-    candidates = list(_fitting(above, lines, sample, open_ended))
+    candidates = list(_fitting(above, lines, sample))
 
     def merit(candidate: tuple[int, list[str]]) -> tuple[int, bool, int]:
         place, cells = candidate
@@ -136,7 +185,7 @@ def _header(
 
 
 def _fitting(
-    above: list[tuple[int, list[str]]], lines: Sequence[str], sample: list[str], open_ended: bool
+    above: list[tuple[int, list[str]]], lines: Sequence[str], sample: list[str]
 ) -> Iterator[tuple[int, list[str]]]:
     width = len(sample)
     filled = max(place for place, cell in enumerate(sample) if cell) + 1
@@ -148,9 +197,7 @@ def _fitting(
         elif filled <= len(cells) < width or (len(cells) > width and not any(cells[width:])):
             yield place, cells[:width]  # One of them ends in a delimiter.
         elif place == above[-1][0] and len(cells) > 1 and all(map(is_word, cells)):
-            if open_ended and len(cells) < width:
-                yield place, cells
-            elif len(cells) == width - 1 and (sample[0] in ("0", "1") or is_word(sample[0])):
+            if len(cells) == width - 1 and (sample[0] in ("0", "1") or is_word(sample[0])):
                 yield place, ["", *cells]  # R leaves its row names without a heading.
             elif lines[place].count(" ") < len(cells) * 2:
                 yield place, cells  # Rows that do not fit it are refused, rather than misnamed.

@@ -1,6 +1,7 @@
 """A table's lines to points."""
 
 import csv
+import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import repeat
@@ -10,10 +11,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from streamer.errors import StreamerError
-from streamer.formats.numerals import Numerals
+from streamer.formats.numerals import Numerals, ambiguous
 from streamer.formats.points import Column, Fault, Points, Rows, oversized, too_many_fields
 from streamer.formats.tables.cells import SPACES, as_text, cells_of, split
-from streamer.formats.tables.layout import Layout, header_names, invented_names, is_word
+from streamer.formats.tables.layout import Layout, header_names, is_word
 from streamer.settings.input import Input
 
 MAX_LINES_IN_A_CELL = 50
@@ -28,8 +29,9 @@ class TableParser:
         if len(layout.names) > settings.max_fields:
             raise StreamerError(too_many_fields(settings.max_fields).detail)
         self._layout = layout
+        self._first_names = layout.names
         self._numerals = numerals
-        self._max_bytes = settings.max_record_bytes
+        self._settings = settings
         self._held: list[bytes] = []  # From a line whose quoted cell is still open.
 
     def feed(self, raws: list[bytes], first_line: int, *, final: bool) -> Iterator[Points]:
@@ -82,11 +84,11 @@ class TableParser:
         points = Points(
             FORMAT_NAMES.get(layout.delimiter, "CSV"), raws, np.arange(0), [], lines=lines, typed=False
         )
-        faults = points.faults = oversized(raws, self._max_bytes)
+        faults = points.faults = oversized(raws, self._settings.max_record_bytes)
         sound = [b"" if at in faults else raw for at, raw in enumerate(raws)] if faults else raws
         cells, counts = split(sound, layout.delimiter)
         widths = counts.to_numpy().astype(np.intp)
-        starts, numbers = widths.cumsum() - widths, self._numbers(cells)
+        starts, numbers = widths.cumsum() - widths, self._numbers(cells, sound)
         # Only a line that is misshapen, or has no number, can be something other than a row of data.
         found = np.append(0, np.isfinite(numbers).cumsum())
         is_point = (widths == width) & (found[starts + widths] > found[starts])
@@ -119,6 +121,8 @@ class TableParser:
                 )
         points.records = np.flatnonzero(is_point)
         points.columns = _columns(layout.names, cells, numbers, starts[is_point])
+        if layout.delimiter == ";" and self._numerals and self._numerals.mark is None:
+            _refuse_grouped(points.columns)
         if {"us", "sy", "id"} <= {*layout.names}:
             points.measured = frozenset({"id"})  # vmstat's idle time.
         if lines is None:  # A message must be accounted for.
@@ -127,22 +131,21 @@ class TableParser:
             points.discard(skipped)
         return points, headers
 
-    def _numbers(self, cells: pl.Series) -> NDArray[np.float64]:
+    def _numbers(self, cells: pl.Series, raws: Sequence[bytes]) -> NDArray[np.float64]:
         if (numerals := self._numerals) is not None:
-            if numerals.mark is None:
+            marks = rb'[."]' if self._layout.delimiter == "," else rb"[.,]"
+            if numerals.mark is None and re.search(marks, b"".join(raws)):
                 numerals.infer(cells, "comma" if self._layout.delimiter == ";" else None)
             if numerals.mark == "comma":  # A cell with a point is left for later: that may mark thousands.
                 cells = cells.str.replace_many([".", ","], ["_", "."])
         return cells.cast(pl.Float64, strict=False).to_numpy()
 
     def _as_header(self, cells: list[str]) -> tuple[str, ...] | None:
-        """The names in a line that repeats the header, perhaps with other columns or in another order."""
-        known = self._layout.names
-        header = header_names(cells)
-        if header[1:] == known[1:] and (len(known) > 1 or header == known):
+        """The names in a line that repeats the first header, perhaps in another order or with more."""
+        known, header = self._first_names, header_names(cells, self._settings)
+        if any(cells[1:]) and header[1:] == known[1:]:  # sar starts its header with the time.
             return known
-        shared = len({*header} & {*known} - {"", *invented_names(cells)[1:]})
-        return header if shared > 1 and 2 * shared >= len(known) and all(map(is_word, cells[1:])) else None
+        return header if any(cells) and {*known} <= {*header} else None
 
 
 class MessageTable:
@@ -163,6 +166,15 @@ class MessageTable:
         points, _ = self._parser.parse([raw.rstrip(b"\r\n") for raw in raws], None)
         points.raws = raws
         return points
+
+
+def _refuse_grouped(columns: list[Column]) -> None:
+    """987 beside 1.234, where commas may be the decimal mark, is likely 1234 but cannot be known."""
+    for column in columns:
+        numbers = np.nan_to_num(column.numbers, posinf=0, neginf=0)
+        fractional = numbers % 1 > 0
+        if fractional.any() and numbers[~fractional].max(initial=0) > 10 * numbers[fractional].max():
+            raise ambiguous(column.cells()[fractional.argmax()])
 
 
 def _has_open_quote(raws: list[bytes]) -> bool:

@@ -1,0 +1,118 @@
+"""A look at the start of an input, for `streamer check`."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from streamer.batch import Batch, Messages
+from streamer.formats import names
+from streamer.formats.messages import MessageDecoder
+from streamer.formats.roles import KEY
+from streamer.formats.stream import read
+from streamer.formats.survey import TEXT, Survey, listed
+from streamer.settings.input import Input
+
+RECORDS = 2000
+WAIT_SECONDS = 3.0  # For more of a slow pipe, once it has begun.
+MIN_POINTS_FOR_HINTS = 10
+
+
+class Sample(NamedTuple):
+    batches: list[Batch]  # With every field kept.
+    survey: Survey
+
+    def features_by_key(self) -> dict[str, set[str]]:
+        found: dict[str, set[str]] = defaultdict(set)
+        for batch in self.batches:
+            present = ~np.isnan(batch.values)
+            for place, key in enumerate(batch.keys if len(batch) else ()):
+                used = np.flatnonzero(present[batch.key_index == place].any(axis=0))
+                found[key].update(batch.features[feature] for feature in used)
+        return found
+
+    def hints(self) -> Iterator[str]:
+        """What looks as if it wants a setting."""
+        batches = [batch for batch in self.batches if len(batch)]
+        if sum(map(len, batches)) < MIN_POINTS_FOR_HINTS:
+            return
+        keys = pl.Series([batch.key(row) for batch in batches for row in range(len(batch))])
+        kept = pl.concat([batch.kept for batch in batches if batch.kept is not None], how="diagonal")
+        for name, use in self.survey.uses.items():
+            if use in (TEXT, "named like an id") and (count := _series_within(kept[name], keys)):
+                fields = ",".join([*self.survey.used_as(KEY), name])
+                yield f"{listed([name])} looks like a key ({count:,} values). If it is: --key {fields}"
+        if keys.n_unique() == len(keys) and self.survey.key == "the Kafka key":
+            yield "No Kafka key repeats. If they are not series, name a --key or set input.kafka_key = false"
+        series = keys.rank("dense").to_numpy()
+        order = np.argsort(series, kind="stable")
+        for name in self.survey.used_as("feature"):
+            values = np.concatenate([_feature(batch, name) for batch in batches])[order]
+            present = ~np.isnan(values)
+            if name not in self.survey.counters and (
+                hint := _oddity(name, values[present], series[order][present])
+            ):
+                yield f"{listed([name])} {hint}"
+
+
+def of_stream(settings: Input) -> Sample:
+    stop = threading.Event()
+    stream, batches = read(_keeping_all(settings), stop), []
+    timer = threading.Timer(WAIT_SECONDS, stop.set)
+    timer.daemon = True
+    for batch in stream:
+        batches.append(batch)
+        if len(batches) == 1:
+            timer.start()
+        if sum(len(batch) + len(batch.rejects) for batch in batches) >= RECORDS:
+            stop.set()
+    timer.cancel()
+    return Sample(batches, stream.survey)
+
+
+def of_messages(settings: Input, messages: list[Messages]) -> Sample:
+    decoder = MessageDecoder(_keeping_all(settings))
+    return Sample([batch for run in messages for batch in decoder.decode(run)], decoder.survey)
+
+
+def _keeping_all(settings: Input) -> Input:
+    return msgspec.structs.replace(settings, keep=(*settings.keep, "*"))
+
+
+def _feature(batch: Batch, name: str) -> NDArray[np.float64]:
+    return (
+        batch.values[:, batch.features.index(name)] if name in batch.features else np.full(len(batch), np.nan)
+    )
+
+
+def _series_within(cells: pl.Series, keys: pl.Series) -> int:
+    """How many values a field has, if they recur and would split the present keys further; else 0."""
+    if cells.null_count() > len(cells) / 2 or cells.drop_nulls().is_in(["true", "false"]).all():
+        return 0
+    pairs = pl.DataFrame({"key": keys, "cell": cells}).drop_nulls().n_unique()
+    return cells.drop_nulls().n_unique() if keys.n_unique() < pairs <= len(cells) / 3 else 0
+
+
+def _oddity(name: str, values: NDArray[np.float64], series: NDArray[np.uint32]) -> str | None:
+    """`values` run series by series."""
+    steps = np.diff(values)[np.diff(series) == 0]
+    if len(steps) < MIN_POINTS_FOR_HINTS - 1 or (values % 1).any():
+        return None
+    ignore = f"--ignore {name}"
+    if steps[0] > 0 and (steps == steps[0]).all():
+        return f"rises in equal steps, like a row number or a time. If it is one: {ignore}"
+    if (steps >= 0).all() and (steps > 0).mean() > 0.5:
+        return f'only rises, like an id ({ignore}) or a counter (counter = true under [features."{name}"])'
+    coded = names.words(name).rpartition("_")[2] in ("code", "zip", "port", "key", "no", "number", "status")
+    digits = np.floor(np.log10(np.abs(values) + 0.5))
+    scattered = (
+        digits.min() >= 5 and values.std() > 0.1 * values.mean() and len(set(values)) <= len(values) / 5
+    )
+    if coded or scattered:
+        return f"looks like an id or a code, not an amount. If it is one: {ignore}, or --key {name}"
+    return None

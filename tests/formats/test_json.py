@@ -1,0 +1,145 @@
+import json
+import logging
+import tracemalloc
+
+import pytest
+
+from streamer.errors import StreamerError
+from streamer.formats.assembler import MAX_CELLS
+from tests.formats.decoding import file_batches, from_file, from_topic, jsonl
+
+GOOD = {"cpu": 1}
+
+
+@pytest.mark.parametrize(
+    ("record", "values"),
+    [
+        ({"a": {"b": {"c": 1}}, "d": 2.5}, {"a.b.c": 1, "d": 2.5}),
+        ({"v": [1, None, 3], "m": [[4], [5]]}, {"v.0": 1, "v.2": 3, "m.0.0": 4, "m.1.0": 5}),
+        ({"disks": [{"used": 1}, {"used": 2}]}, {"disks.0.used": 1, "disks.1.used": 2}),
+        ({"a": "1.5", "b": " 2 ", "c": "45%", "d": "1e3"}, {"a": 1.5, "b": 2, "c": 45, "d": 1000}),
+        ({"a": 1, "text": "x", "flag": True, "ip": "192.168.100.200", "doubt": "1,234"}, {"a": 1}),
+        ({"a": 1, "b": None, "c": "NaN", "d": "+Inf", "e": ""}, {"a": 1}),
+        ('{"a": 1, "b": NaN, "c": -Infinity, "d": 1e999, "NaN": 2}', {"a": 1, "NaN": 2}),
+        ({"a": 1, "b": 10**400, "c": 2**70}, {"a": 1, "c": 2.0**70}),
+        ({"a": None}, {}),
+        ("[1, 2]", {"value.0": 1, "value.1": 2}),
+        ("42.5", {"value": 42.5}),
+    ],
+)
+def test_values(record, values):
+    assert from_topic(record).values == [values]
+    assert from_file(jsonl(GOOD, record, GOOD)).values == [GOOD, values, GOOD]
+
+
+def test_several_points_in_a_record_share_its_offset_and_inherit_its_fields():
+    nested = {"host": "a", "log": [{"ts": 1767571200, "v": 3}, {"ts": 1767571260, "v": 4}]}
+    decoded = from_topic(
+        [{"host": "b", "v": 1}], nested, '{"host":"c","v":5}\n{"host":"d","v":6}', key=("host",)
+    )
+    assert [(p.offset, p.key, p.values["v"]) for p in decoded.points] == [
+        (0, "b", 1), (1, "a", 3), (1, "a", 4), (2, "c", 5), (2, "d", 6),
+    ]  # fmt: skip
+
+
+@pytest.mark.parametrize("read_bytes", [None, 1, 7])
+@pytest.mark.parametrize(
+    "write",
+    [
+        json.dumps,
+        lambda rows: json.dumps(rows, indent=2),
+        lambda rows: "\n".join(json.dumps(row, indent=2) for row in rows),
+        lambda rows: "[" + ",\n".join(map(json.dumps, rows)) + "]\n",
+        lambda rows: "\ufeff\n# a comment\n" + "\r\n\r\n".join(map(json.dumps, rows)),
+    ],
+)
+def test_whole_files(write, read_bytes):
+    decoded = from_file(write([{"a": {"v": n}, "note": 'a "}" \\'} for n in range(3)]), read_bytes)
+    assert [(p.offset, p.values) for p in decoded.points] == [(n, {"a.v": n}) for n in range(3)]
+    assert not decoded.rejects
+
+
+def test_an_array_may_be_longer_than_a_record():
+    rows = [{"v": n} for n in range(500)]
+    assert from_file(json.dumps(rows), 64, max_record_bytes=100).values == rows
+
+
+def test_an_indented_object_cut_short_costs_only_itself():
+    decoded = from_file('{\n "v": 1\n}\n{\n "v": {\n{\n "v": 3\n}\n')
+    assert decoded.values == [{"v": 1}, {"v": 3}]
+    assert [(reject.offset, reject.line) for reject in decoded.rejects] == [(1, 4)]
+
+
+def test_a_late_field_is_learned_and_announced(caplog):
+    caplog.set_level(logging.INFO)
+    decoded = from_file(jsonl(*[GOOD] * 300, {"cpu": 2, "mem": 3}, {"mem": 4}, {"cpu": "5"}), 1000)
+    assert decoded.values[-4:] == [GOOD, {"cpu": 2, "mem": 3}, {"mem": 4}, {"cpu": 5}]
+    assert caplog.messages == ["Reading JSON; time: none; key: none; features: cpu", "New features: mem"]
+
+
+def test_text_in_a_feature_is_missing_and_said_once(caplog):
+    assert from_topic(GOOD, *[{"cpu": "12 kg", "mem": 1}] * 2).values == [GOOD, {"mem": 1}, {"mem": 1}]
+    (warning,) = [record.message for record in caplog.records if record.levelname == "WARNING"]
+    assert "'cpu' holds '12 kg'" in warning
+
+
+@pytest.mark.parametrize(
+    ("record", "reason"),
+    [
+        ("upstream connect error {", "malformed"),
+        ('{"cpu": 1', "malformed"),
+        (b'{"cpu": 1, "a": "\xff"}', "malformed"),
+        ('{"cpu": 1, "a": "\\ud800"}', "malformed"),
+        ("[{}, 1]", "malformed"),
+        ({"message": "hello"}, "no_numbers"),
+        ({}, "no_numbers"),
+        ({"time": "yesterday", "cpu": 1}, "bad_time"),
+        ('{"a":' * 33 + "1" + "}" * 33, "too_deep"),
+        ("[" * 5000 + "]" * 5000, "too_deep"),
+        ({"v": [0] * 10_001}, "too_many_fields"),
+        ({"a": [0] * 6000, "b": [0] * 6000}, "too_many_fields"),
+        ({"x" * 2000: 1}, "too_large"),
+        ({"v": [0] * 5000, "points": [{}] * 5000}, "too_large"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_bad_record_costs_only_itself(record, reason):
+    decoded = from_file(jsonl(GOOD, "", record, GOOD))
+    assert [(point.offset, point.values) for point in decoded.points] == [(0, GOOD), (2, GOOD)]
+    (reject,) = decoded.rejects
+    assert (reject.offset, reject.line, reject.reason, reject.raw + b"\n") == (1, 3, reason, jsonl(record))
+
+
+@pytest.mark.parametrize("before", [[], [GOOD]])
+def test_an_endless_line_is_refused_in_bounded_memory(before):
+    data = jsonl(*before, b'{"a": "' + b"x" * 20_000_000, GOOD)
+    tracemalloc.start()
+    decoded = from_file(data, 50_000, max_record_bytes=1000)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (decoded.values, decoded.reasons) == ([*before, GOOD], [(len(before), "too_large")])
+    assert peak < 2_000_000
+
+
+def test_keys_with_different_fields_do_not_make_a_huge_batch():
+    rows = [{"k": f"k{n}", f"f{n}": n} for n in range(2000)]
+    batches = file_batches(jsonl(*rows), key=("k",))
+    assert len(batches) > 1 and all(batch.values.size <= MAX_CELLS for batch in batches)
+    found = [
+        (b.key(row), b.values[row, b.features.index(f"f{b.offsets[row]}")])
+        for b in batches
+        for row in range(len(b))
+    ]
+    assert found == [(f"k{n}", n) for n in range(2000)]
+
+
+@pytest.mark.parametrize("setting", [{"key": ("hots",)}, {"features": ("cpu", "hots")}, {"time": "hots"}])
+@pytest.mark.parametrize("data", [jsonl({"host": "a", "cpu": 1}), "host,cpu\na,1\n"])
+def test_a_named_field_that_never_comes_is_an_error(setting, data):
+    with pytest.raises(StreamerError, match="names 'hots', which the data lacks; its fields are host, cpu"):
+        from_file(data, **setting)
+
+
+def test_nothing_to_learn_is_an_error():
+    with pytest.raises(StreamerError, match=r"no numbers to learn.*id \(named like an id\)"):
+        from_file(jsonl({"id": 1}))

@@ -1,0 +1,115 @@
+import pytest
+
+from streamer.errors import StreamerError
+from tests.formats.decoding import BROKER_TIME, from_file, from_topic
+
+NOON = "2026-01-05T12:30:00"
+EPOCH = 1767616200
+SPELLINGS = [
+    *(
+        "2026-01-05T12:30:00Z",
+        "2026-01-05t12:30:00z",
+        "2026-01-05T14:30:00+02:00",
+        "2026-01-05T07:30:00-0500",
+    ),
+    *("2026-01-05 13:30:00+01", "2026-01-05 12:30:00.000000000 +0000 UTC", "2026-01-05 12:30:00 UTC"),
+    *(
+        "2026-01-05 12:30",
+        "2026-01-05 12:30:00,000",
+        "2026/1/5 12:30:00",
+        "20260105T123000Z",
+        "20260105123000",
+    ),
+    *("05.01.2026 12:30", "5 Jan 2026 12:30", "05-Jan-26 12:30", "January 5, 2026 12:30 PM", f" {NOON} "),
+    *("Mon, 05 Jan 2026 12:30:00 GMT", "05/Jan/2026:12:30:00 +0000", "Mon Jan  5 12:30:00 UTC 2026"),
+    *(
+        "Jan 5, 2026 @ 12:30:00.000",
+        EPOCH,
+        float(EPOCH),
+        str(EPOCH),
+        EPOCH * 10**3,
+        EPOCH * 10**6,
+        EPOCH * 10**9,
+    ),
+]
+
+
+def times(*cells, **settings):
+    return from_topic(*({"time": cell, "v": 1} for cell in cells), **settings).each("time")
+
+
+@pytest.mark.parametrize("cell", SPELLINGS)
+def test_spellings(cell):
+    assert times(cell) == [NOON]
+
+
+def test_spellings_may_be_mixed():
+    assert times(*SPELLINGS) == [NOON] * len(SPELLINGS)
+
+
+def test_fractions_are_kept_to_the_microsecond():
+    assert times(f"{NOON}.123456789Z", EPOCH + 0.25) == [f"{NOON}.123456", f"{NOON}.250000"]
+
+
+@pytest.mark.parametrize(
+    "cell", ["2026-02-30", "9999-01-01T00:00:00Z", "2026-01-05 12:30 CST", "soon", True, 1e30]
+)
+def test_an_unreadable_time_costs_its_record(cell):
+    assert from_topic({"time": cell, "v": 1}).reasons == [(0, "bad_time")]
+
+
+def test_an_empty_time_or_a_bare_clock_is_no_time():
+    assert times(None, "", "12:30:00") == [BROKER_TIME] * 3
+
+
+def test_naive_times_follow_the_zone_setting():
+    cells = ["2026-01-05 13:30", f"{NOON}Z", "2026-03-29 02:30", "2026-10-25 02:30", EPOCH]
+    expected = [NOON, NOON, "2026-03-29T01:30:00", "2026-10-25T00:30:00", NOON]
+    assert times(*cells, timezone="Europe/Rome") == expected
+
+
+def test_day_and_month_are_never_guessed():
+    with pytest.raises(StreamerError, match=r"'01/02/2026'.*input\.date_order"):
+        from_file("date,v\n01/02/2026,1\n")
+    assert (
+        from_file("date,v\n01/02/2026,1\n", date_order="month-first").points[0].time == "2026-01-02T00:00:00"
+    )
+    assert from_file("date,v\n01/02/26,1\n13/02/26,1\n").points[0].time == "2026-02-01T00:00:00"
+
+
+def test_one_message_does_not_settle_the_order_for_the_next():
+    (reject,) = from_topic({"date": "13/02/2026", "v": 1}).rejects
+    assert "input.date_order" in reject.detail
+
+
+def test_a_stated_pattern():
+    assert times("2026 day 005, 12h30", time_format="%Y day %j, %Hh%M") == [NOON]
+    with pytest.raises(StreamerError, match=r"input\.time_format"):
+        times("12", time_format="%H")
+
+
+@pytest.mark.parametrize(
+    ("table", "time"),
+    [
+        ("Date,Time,v\n2026-01-05,12:30:00,1", NOON),
+        ("Zeit,v\n2026-01-05 12:30,1", NOON),
+        (f"t,v\n{EPOCH},1", NOON),
+        (f"created_at,Timestamp (UTC),v\n2020-01-01,{NOON},1", NOON),
+        ("timestamp,v\n46027.520833333,1", NOON),
+        ("date,v\n20260105,1", "2026-01-05T00:00:00"),
+        ("time,v\n1.5,1", "1970-01-01T00:00:01.500000"),
+        ("birth_date,v\n1990-01-01,1", None),
+    ],
+)
+def test_finding_the_time(table, time):
+    assert [(point.time, point.values) for point in from_file(table).points] == [(time, {"v": 1})]
+
+
+def test_beside_a_timestamp_a_small_time_is_a_duration():
+    assert from_topic({"timestamp": EPOCH, "time": 0.25}).values == [{"time": 0.25}]
+
+
+@pytest.mark.parametrize("read_bytes", [None, 4])
+def test_a_damaged_time_that_looks_ambiguous_costs_only_its_record(read_bytes):
+    decoded = from_file("time,v\n2026-01-05,1\n6-01-05,2\n2026-01-06,3\n", read_bytes)
+    assert (decoded.values, decoded.reasons) == ([{"v": 1}, {"v": 3}], [(1, "bad_time")])
