@@ -1,5 +1,6 @@
 """How a named value is laid out in a compacted topic. docs/kafka.md describes the bytes."""
 
+import itertools
 import struct
 import zlib
 from collections.abc import Iterator
@@ -61,6 +62,9 @@ class Assembler:
             return Entry(key, at, fault=f"has format {version}, from a newer streamer, or is damaged")
         numbers = range(min(count, len(self._parts)))
         parts = [self._parts.pop(_part_key(key, slot, number), (at, b"")) for number in numbers]
+        for number in itertools.count():  # Those in the other slot are of no more use.
+            if not self._parts.pop(_part_key(key, 1 - slot, number), None):
+                break
         value, stamp = b"".join([*(part for _, part in parts), message[HEAD_BYTES:]]), Stamp(epoch, offset)
         if not message.startswith(_head(key, message[: FIELDS.size], value)):
             return Entry(key, at, fault="is damaged")

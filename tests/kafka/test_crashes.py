@@ -48,15 +48,16 @@ def test_a_crash_replays_from_the_snapshot_in_silence(rig):
 
 
 def test_evicted_models_come_back_and_survive_a_crash(rig):
-    rig.stream = points(hosts=60, features=40)
+    rig.stream = points(hosts=30, features=20)
+    rig.settings["model"] = {"clusters": 256, "map_rows": 16, "map_columns": 16}
     rig.settings["state"] |= {"max_memory_mib": 1, "snapshot_seconds": 3600}
     process = rig.start()
     for _ in range(3):
-        rig.feed(2000)
+        rig.feed(1000)
         rig.catches_up()
     process.crash()
     assert any(message.key().startswith(b"model/") for message in rig.broker.read(rig.state))  # By eviction.
-    rig.feed(2000)
+    rig.feed(1000)
     rig.start()
     results = rig.finish()
     assert by_key(results) == rig.clean_run()

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import re
+import uuid
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
@@ -70,7 +71,7 @@ def prefix_of(group: str) -> str:
     return legal if legal == group else f"{legal}-{hashlib.sha256(group.encode()).hexdigest()[:8]}"
 
 
-def deploy(settings: Settings, process: str, assumed_bytes: int, stack: ExitStack) -> Deployment:
+def deploy(settings: Settings, assumed_bytes: int, stack: ExitStack) -> Deployment:
     """Connect, and create whichever topics are missing. `stack` closes the connections."""
     address, group = parse(settings.input.source), group_of(settings)
     cluster = stack.enter_context(closing(connect(settings.kafka, address.servers)))
@@ -111,7 +112,9 @@ def deploy(settings: Settings, process: str, assumed_bytes: int, stack: ExitStac
     if (letters := settings.input.dead_letter) and is_kafka(letters):
         sinks.append(DeadLetterSink(destination(letters)))
 
-    writer = _writer(cluster, min(rooms), f"{group}-{process}" if settings.kafka.transactions else None)
+    # New for each session: under a shared id, a former producer's late messages could join our transaction.
+    identity = f"{group}-{uuid.uuid4().hex[:16]}"
+    writer = _writer(cluster, min(rooms), identity if settings.kafka.transactions else None)
     mode = "in transactions" if settings.kafka.transactions else "at least once"
     log.info("reading %s as group %s, %s; models are kept in topic %s", source.name, group, mode, state.name)
     return Deployment(settings, cluster, group, source, state, route, writer, outbox, sinks)

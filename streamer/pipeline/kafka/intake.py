@@ -15,7 +15,7 @@ TURN_SECONDS = 0.15, 0.6  # The limit moves to keep a turn's work in this range,
 MAX_TURN_BYTES = 16 << 20
 MAX_WAITING_BYTES, MIN_SHARE_BYTES = 64 << 20, 2 << 20
 OBJECT_BYTES = 100  # What Python spends on a message, besides its content.
-POLL_SECONDS = 0.02
+POLL_SECONDS, IDLE_SECONDS = 0.02, 0.1
 FRESH_MICROSECONDS = 1_000_000  # A newer message never waits for other partitions.
 PATIENCE_SECONDS = 3.0  # Nor does any wait longer for a partition that sends nothing.
 MAX_ALIGNED = 20_000
@@ -55,7 +55,7 @@ class Intake:
     def fill(self, until: float) -> int:
         """Read until the limit, or until `until` if messages come slowly. Returns how many were read."""
         self._regulate()
-        count = size = 0
+        count, size, idle = 0, 0, time.monotonic() + IDLE_SECONDS
         busy = any(queue.waiting for queue in self._queues.values())
         while count < self.limit and size < MAX_TURN_BYTES:
             before = count
@@ -67,12 +67,13 @@ class Intake:
                 queue.next, queue.heard = int(messages.offsets[-1]) + 1, time.monotonic()
                 queue.newest = int(messages.times[-1].astype(np.int64))
                 count, size = count + len(messages.offsets), size + weight
-            if count - before < FIRST_LIMIT and (not count or time.monotonic() >= until):
+            if count - before < FIRST_LIMIT and time.monotonic() >= (until if count or busy else idle):
                 break
         for log, queue in self._queues.items():
             if queue.reading:
-                queue.next = max(queue.next, self._reader.position(log))
                 queue.end = max(queue.end, self._reader.end(log))
+                if queue.next < queue.end:
+                    queue.next = max(queue.next, self._reader.position(log))
         return count
 
     def pace(self, count: int, seconds: float) -> None:

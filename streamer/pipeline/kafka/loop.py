@@ -3,7 +3,6 @@
 import logging
 import threading
 import time
-import uuid
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 
@@ -32,7 +31,6 @@ def run(
     settings: Settings, sinks: Sequence[Sink], status: Status, notifier: Notifier, stop: threading.Event
 ) -> None:
     """Score the topic until `stop` is set. The caller closes `sinks`, which include `notifier`."""
-    process = uuid.uuid4().hex[:16]
     assumed, pause, connected = USUAL_MESSAGE_BYTES, 0.0, False
     with ExitStack() as lasting:
         seeds = _warm_up(settings, lasting)
@@ -40,7 +38,7 @@ def run(
             began = status.heartbeat = time.monotonic()
             try:
                 with ExitStack() as stack:
-                    deployment = deploy(settings, process, assumed, stack)
+                    deployment = deploy(settings, assumed, stack)
                     session = stack.enter_context(
                         closing(Session(deployment, sinks, status, notifier, seeds))
                     )
@@ -48,13 +46,15 @@ def run(
                     while not stop.is_set():
                         session.turn()
                     session.finish()
+            except BrokenPipeError:  # As under `head`. What its reader never got stays uncommitted.
+                return
             except Interrupted as error:
                 # Only a broker's plain no lowers the guarantee. Silence may be a passing fault.
                 if isinstance(error, Unsupported) and settings.kafka.transactions:
                     log.warning("this broker has no transactions, so results may repeat after a crash")
                     settings = _without_transactions(settings)
                     continue
-                if not connected or stop.is_set():
+                if not connected:
                     raise
                 if isinstance(error, TooLarge):
                     assumed = max(assumed // 2, MIN_ASSUMED_BYTES)
@@ -63,7 +63,11 @@ def run(
                     if time.monotonic() - began > SETTLED_SECONDS
                     else min(2 * pause + 0.1, MAX_PAUSE_SECONDS)
                 )
-                log.warning("%s; starting again from the last commit", error)
+                log.warning(
+                    "%s; %s from the last commit",
+                    error,
+                    "the next run starts" if stop.is_set() else "starting again",
+                )
 
 
 def _without_transactions(settings: Settings) -> Settings:

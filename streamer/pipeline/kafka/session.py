@@ -76,7 +76,7 @@ class Session:
     def finish(self) -> None:
         """Leave the next owner nothing to replay. Mid-rebalance the group would refuse, and it replays."""
         self._notifier.drain()
-        if self._holdings.follow():
+        if self._holdings.member.assigned is not None:
             self._committer.settle(list(self._holdings.partitions.values()))
 
     def close(self) -> None:

@@ -11,6 +11,7 @@ from streamer.settings.kafka import Kafka
 
 MAX_MESSAGE_BYTES = 8 << 20  # Nothing larger is written, whatever a topic allows.
 MAX_TIME_MS = 253_402_300_800_000  # The year 10000. A producer may stamp a message with any number.
+CLOSE_SECONDS = 3.0  # For each goodbye to a broker that may be gone.
 
 Keys = Sequence[bytes]
 Values = Sequence[bytes]
@@ -54,7 +55,7 @@ class Committed(NamedTuple):
 
 
 class Member(Protocol):
-    """A seat in a consumer group. It fetches nothing, and rebalances only inside `poll`."""
+    """A seat in a consumer group. It fetches nothing, and gives partitions up only in `poll`."""
 
     assigned: frozenset[int] | None  # None during a rebalance.
     generation: int  # Counts assignments.
@@ -103,7 +104,7 @@ class Writer(Protocol):
 
 
 class Cluster(Protocol):
-    """A connection to the brokers. Closing it closes all that it made."""
+    """A connection to the brokers. Closing it aborts any open transaction, and closes all that it made."""
 
     id: str
 
@@ -124,8 +125,7 @@ class Cluster(Protocol):
     def reader(self, group: str, wait_ms: int) -> Reader:
         """It neither joins `group` nor commits. `wait_ms` is how long the broker may hold an empty fetch."""
 
-    def writer(self, batch_bytes: int, transactional_id: str | None = None) -> Writer:
-        """Aborts whatever an earlier writer with the same id left open."""
+    def writer(self, batch_bytes: int, transactional_id: str | None = None) -> Writer: ...
 
     def close(self) -> None: ...
 
@@ -149,21 +149,25 @@ def refusal(servers: str, action: str, cause: object) -> StreamerError:
 
 
 def failure(servers: str, action: str, cause: object) -> str:
-    return f"could not {action} on Kafka at {servers}: {cause}"
+    return f"Kafka at {servers}: could not {action}: {cause}"
 
 
 def connect(settings: Kafka, servers: str) -> Cluster:
-    if settings.client == "kafka-python":
-        from streamer.transport.kafka.with_kafka_python import KafkaPythonCluster as chosen
-    else:
-        try:
-            from streamer.transport.kafka.with_confluent import ConfluentCluster as chosen  # type: ignore[assignment]
-        except ModuleNotFoundError:
-            remedy = "install streamer with its `confluent` extra"
-            raise StreamerError(f"kafka.client is 'confluent-kafka', which is missing; {remedy}") from None
     try:
-        return chosen(settings, servers)
+        return _library(settings.client)(settings, servers)
     except Interrupted as error:
-        raise Interrupted(
-            f"{error}; check the address, and security.protocol in [kafka.properties]"
-        ) from None
+        remedy = "check the address, and the login and security.protocol in [kafka.properties]"
+        raise Interrupted(f"{error}; {remedy}") from None
+
+
+def _library(name: str) -> Callable[[Kafka, str], Cluster]:
+    if name == "kafka-python":
+        from streamer.transport.kafka.kafka_python.cluster import KafkaPythonCluster
+
+        return KafkaPythonCluster
+    try:
+        from streamer.transport.kafka.confluent.cluster import ConfluentCluster
+    except ModuleNotFoundError:
+        remedy = "install streamer with its `confluent` extra"
+        raise StreamerError(f"kafka.client is 'confluent-kafka', which is missing; {remedy}") from None
+    return ConfluentCluster

@@ -1,0 +1,104 @@
+"""kafka-python's failures as streamer's, and limits on its waiting."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from kafka import (
+    errors,
+)
+
+from streamer.transport.kafka import client
+from streamer.transport.kafka.client import Interrupted
+
+T = TypeVar("T")
+
+REFUSALS = (
+    errors.AuthorizationError,
+    errors.SaslAuthenticationFailedError,
+    errors.UnsupportedSaslMechanismError,
+    errors.KafkaConfigurationError,
+    errors.InvalidSessionTimeoutError,
+    errors.InvalidTopicError,
+    errors.InconsistentGroupProtocolError,
+    errors.FencedInstanceIdError,
+    errors.PolicyViolationError,
+    errors.UnsupportedCodecError,
+)
+INTERRUPTIONS = (
+    (errors.MessageSizeTooLargeError, client.TooLarge),
+    (errors.IncompatibleBrokerVersion | errors.UnsupportedVersionError, client.Unsupported),
+)
+
+
+class _Causes(logging.Handler):
+    """Keeps the library's log, which can hold secrets, out of ours. Only it says why a connection failed."""
+
+    latest: tuple[float, Exception | None] = (0.0, None)
+    refusal = latest
+
+    def emit(self, record: logging.LogRecord) -> None:
+        for cause in record.args or ():
+            if isinstance(cause, REFUSALS):
+                self.refusal = time.monotonic(), cause
+            elif isinstance(cause, errors.KafkaConnectionError):
+                self.latest = time.monotonic(), cause
+
+
+_causes = _Causes()
+logging.getLogger("kafka").addHandler(_causes)
+logging.getLogger("kafka").propagate = False
+
+
+class Faults:
+    def __init__(self, servers: str, timeout: float) -> None:
+        self._servers, self.timeout = servers, timeout
+
+    @contextmanager
+    def explained(self, action: str) -> Iterator[None]:
+        began = time.monotonic()
+        try:
+            yield
+        except (errors.KafkaError, TimeoutError) as error:
+            logged = [cause for when, cause in (_causes.latest, _causes.refusal) if when >= began]
+            causes = [*error.args, error, *logged]
+            if refused := next((cause for cause in causes if isinstance(cause, REFUSALS)), None):
+                raise client.refusal(self._servers, action, refused) from None
+            kinds = (kind for native, kind in INTERRUPTIONS if any(isinstance(c, native) for c in causes))
+            message = client.failure(self._servers, action, str(causes[-1]) or "no answer in time")
+            raise next(kinds, Interrupted)(message) from None
+
+    def ask(self, action: str, request: Callable[..., T], *args: Any) -> T:
+        """The admin client leaves retries to its caller."""
+        deadline = time.monotonic() + self.timeout
+        with self.explained(action):
+            while True:
+                try:
+                    return within(self.timeout, request, *args)
+                except errors.RetriableError:
+                    if time.monotonic() > deadline:
+                        raise
+                    time.sleep(0.1)
+
+
+def within(seconds: float, call: Callable[..., T], *args: Any) -> T:
+    """Some of the library's calls wait for ever on a broker that is gone."""
+    return in_background(call, *args).result(seconds)
+
+
+def in_background(call: Callable[..., T], *args: Any) -> Future[T]:
+    """On a thread that, unlike an executor's, does not hold up the exit."""
+    outcome: Future[T] = Future()
+
+    def attempt() -> None:
+        try:
+            outcome.set_result(call(*args))
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=attempt, daemon=True).start()
+    return outcome
