@@ -163,7 +163,7 @@ def _kept(points: Points, roles: list[Role]) -> pl.DataFrame | None:
     kept: dict[str, NDArray[Any]] = {}
     for column, role in zip(points.columns, roles, strict=True):
         if role.kept:
-            cells = kept.setdefault(column.name, np.full(len(points.records), None, object))
+            cells = kept.setdefault(column.name or "unnamed", np.full(len(points.records), None, object))
             cells[column.rows] = [_as_json(cell, points.typed) for cell in column.cells()]
     return (
         pl.DataFrame([pl.Series(name, cells.tolist(), pl.String) for name, cells in kept.items()])

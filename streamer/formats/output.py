@@ -50,8 +50,8 @@ def _records(results: Results, rows: Rows, output: Output) -> list[Any]:
     batch, verdicts = results
     absent = repeat(None)
     columns: dict[str, Any] = {"offset": batch.offsets[rows].tolist()}
-    if (origins := getattr(batch, "origins", None)) is not None:
-        columns["partition"] = origins[rows].tolist()
+    if batch.origins is not None:
+        columns["partition"] = batch.origins[rows].tolist()
     elif batch.partition is not None:
         columns["partition"] = repeat(batch.partition)
     times = batch.times[rows]
@@ -83,8 +83,10 @@ def _explain(results: Results, rows: Rows, records: list[Any]) -> None:
     anomalies = rows[places]
     given = verdicts.why_feature[anomalies] >= 0
     names = pick(batch.features, verdicts.why_feature[anomalies][given])
-    figures = (verdicts.why_value, verdicts.why_expected, verdicts.why_share.round(3))
-    reasons = list(map(_Reason, names, *(figure[anomalies][given].tolist() for figure in figures)))
+    value, expected, share = (
+        figure[anomalies][given] for figure in (verdicts.why_value, verdicts.why_expected, verdicts.why_share)
+    )
+    reasons = list(map(_Reason, names, value.tolist(), expected.tolist(), share.round(3).tolist()))
     ends = given.sum(axis=1).cumsum().tolist()
     for place, start, end in zip(places.tolist(), [0, *ends], ends, strict=False):
         records[place].why = reasons[start:end]

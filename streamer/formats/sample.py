@@ -44,7 +44,11 @@ class Sample(NamedTuple):
         keys = pl.Series([batch.key(row) for batch in batches for row in range(len(batch))])
         kept = pl.concat([batch.kept for batch in batches if batch.kept is not None], how="diagonal")
         for name, use in self.survey.uses.items():
-            if use in (TEXT, "named like an id") and (count := _series_within(kept[name], keys)):
+            if (
+                use in (TEXT, "named like an id")
+                and name in kept
+                and (count := _series_within(kept[name], keys))
+            ):
                 fields = ",".join([*self.survey.used_as(KEY), name])
                 yield f"{listed([name])} looks like a key ({count:,} values). If it is: --key {fields}"
         if keys.n_unique() == len(keys) and self.survey.key == "the Kafka key":

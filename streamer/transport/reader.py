@@ -27,7 +27,9 @@ class Reader:
         self._name = "stdin" if source == STANDARD else source
         try:
             self._file = (
-                io.FileIO(0, closefd=False) if source == STANDARD else io.FileIO(Path(source).expanduser())
+                io.FileIO(0, closefd=False)
+                if source == STANDARD
+                else io.FileIO(Path(source).expanduser(), opener=_at_once)
             )
         except OSError as error:
             raise StreamerError(f"cannot read {self._name}: {error.strerror}") from None
@@ -109,3 +111,10 @@ class Reader:
         except OSError as error:
             raise StreamerError(f"cannot read {self._name}: {error.strerror}") from None
         return b""
+
+
+def _at_once(path: str, flags: int) -> int:
+    """Opening a named pipe must not wait for its writer, or nothing could stop the wait."""
+    descriptor = os.open(path, flags | os.O_NONBLOCK)
+    os.set_blocking(descriptor, True)
+    return descriptor

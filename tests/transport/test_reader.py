@@ -36,3 +36,10 @@ def test_a_file_tells_its_progress(tmp_path):
 def test_a_source_that_cannot_be_opened(tmp_path, name, cause):
     with pytest.raises(StreamerError, match=f"cannot read .*{cause}"):
         read(Input(source=str(tmp_path / name)))
+
+
+def test_a_named_pipe_waits_for_its_writer_but_not_in_opening(tmp_path):
+    os.mkfifo(path := tmp_path / "pipe")
+    stream = read(Input(source=str(path)))
+    threading.Timer(0.15, path.write_text, ["5\n"]).start()
+    assert [batch.values.tolist() for batch in stream] == [[[5]]]
