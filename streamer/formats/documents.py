@@ -115,7 +115,8 @@ class DocumentParser:
         """One object for each point. Those in an array inherit the fields beside it."""
         beside: dict[str, Any] = {}
         if type(document) is dict:
-            if not (batches := [name for name, value in document.items() if _is_batch(name, value)]):
+            arrays = document.items() if list in map(type, document.values()) else ()
+            if not (batches := [name for name, value in arrays if _is_batch(name, value)]):
                 return [document]
             beside = {name: value for name, value in document.items() if name != batches[0]}
             document = document[batches[0]]

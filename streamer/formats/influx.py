@@ -11,16 +11,17 @@ from streamer.formats.points import Fault
 
 LIKELY = re.compile(rb'(?:#[^\n]*+\n)*+[^\s{\["](?:[^\s\\]|\\.)*+ ++(?:[^\s,=\\]|\\.)++=[-+.\d"tTfF]')
 
+_BLANK = r"(?:\s++|#[^\n]*+)*+"
 _NAME = r"(?:[^ ,=\\\n]++|\\.)++"
-_TEXT = r'"(?:[^"\\]++|\\[\s\S])*+"'
-_FIELD = re.compile(rf'({_NAME})=({_TEXT}|[^ ,"\r\n]++)')
-_TAG = re.compile(rf",({_NAME})=((?:[^ ,\\\n]++|\\.)*+)")
+_WORD = r"(?:[^ ,\\\n]++|\\.)"
+_VALUE = r'"(?:[^"\\]++|\\[\s\S])*+"|[^ ,"\r\n]++'
+_FIELD = re.compile(f"({_NAME})=({_VALUE})")
+_TAG = re.compile(f",({_NAME})=({_WORD}*+)")
 _LINE = re.compile(
-    rf"(?P<name>(?:[^ ,\\\n]++|\\.)++)(?P<tags>(?:,{_NAME}=(?:[^ ,\\\n]++|\\.)*+)*+) ++"
-    rf'(?P<fields>(?:{_NAME}=(?:{_TEXT}|[^ ,"\r\n]++)(?:,(?=\S)|(?=\s|\Z)))++)'
-    r"(?: ++(?P<time>-?[0-9]{1,19}))?+[ \t\r]*+(?:\n|\Z)"
+    rf"{_BLANK}(?:(?P<name>{_WORD}++)(?P<tags>(?:,{_NAME}={_WORD}*+)*+) ++"
+    rf"(?P<fields>(?:{_NAME}=(?:{_VALUE})(?:,(?=\S)|(?=\s|\Z)))++)"
+    r"(?: ++(?P<time>-?[0-9]{1,19}))?+[ \t\r]*+(?:\n|\Z)|\Z)"
 )
-_BLANK = re.compile(r"(?:\s++|#[^\n]*+)*+")
 _FLAGS = dict.fromkeys(["t", "T", "true", "True", "TRUE"], True)
 _FLAGS |= dict.fromkeys(["f", "F", "false", "False", "FALSE"], False)
 
@@ -28,21 +29,21 @@ _FLAGS |= dict.fromkeys(["f", "F", "false", "False", "FALSE"], False)
 def parse(raw: bytes) -> list[Reading]:
     """A reading for each line."""
     text = raw.decode(errors="backslashreplace")
-    readings = []
-    position = _skip_blank(text, 0)
+    readings, position = [], 0
     while position < len(text):
         if not (line := _LINE.match(text, position)):
             raise Fault("malformed", "the record is not in Influx line protocol")
-        series, tags, cumulative = _series(line["name"], line["tags"])
-        fields = {_unescaped(name): _value(value) for name, value in _FIELD.findall(line["fields"])}
-        time = line["time"] and int(line["time"])
-        readings.append(Reading("Influx line protocol", fields, series, time, tags, cumulative))
-        position = _skip_blank(text, line.end())
+        position = line.end()
+        name, tag_set, field_set, time = line.groups()
+        if name:
+            series, tags, cumulative = _series(name, tag_set)
+            fields = {field: _value(value) for field, value in _FIELD.findall(field_set)}
+            if "\\" in field_set:
+                fields = {_unescaped(field): value for field, value in fields.items()}
+            readings.append(
+                Reading("Influx line protocol", fields, series, time and int(time), tags, cumulative)
+            )
     return readings
-
-
-def _skip_blank(text: str, position: int) -> int:
-    return blank.end() if (blank := _BLANK.match(text, position)) else position
 
 
 @lru_cache(maxsize=2**12)

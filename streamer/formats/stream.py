@@ -24,7 +24,7 @@ from streamer.transport.reader import Reader
 
 log = logging.getLogger(__name__)
 
-RECORDS_PER_READ = 4096  # Enough to spread a batch's fixed costs, and few enough to stay in cache.
+RECORDS_PER_READ = 8192  # Enough to spread a batch's fixed costs, and few enough to stay in cache.
 MIN_READ_BYTES, MAX_READ_BYTES = 2**15, 2**23
 
 Chunk = tuple[bytes, bool]  # With whether the input ended there.

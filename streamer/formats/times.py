@@ -20,6 +20,7 @@ EARLIEST, LATEST = np.datetime64("1700", "us"), np.datetime64("2300", "us")
 CLOCK = r"^\d{1,2}:\d\d(:\d\d([.,]\d+)?)?( ?[AaPp][Mm])?$"
 DATE = r"^(\d{4}[-/]\d\d[-/]\d\d|\d\d?[/.]\d\d?[/.]\d{4})([T ]\d\d?:\d\d|$)"
 
+MAX_CHARACTERS = 80
 SPREADSHEET_DAYS = (36_526, 54_789)  # The years 2000 to 2050.
 DAYS_BEFORE_1970 = 25_569
 
@@ -110,7 +111,7 @@ class TimeReader:
         for row in map(int, waiting):
             if not np.isnat(times[row]) or not (cell := text[row]):
                 continue
-            if not (pattern := self._pattern_of(cell.strip())):
+            if len(cell) > MAX_CHARACTERS or not (pattern := self._pattern_of(cell.strip())):
                 continue
             shape = "^" + re.sub("[0-9]", "[0-9]", pl.escape_regex(cell)) + "$"
             if shape not in tried:

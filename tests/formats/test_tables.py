@@ -61,6 +61,7 @@ def test_tables_as_they_are_saved(name, read_bytes):
         ("a,1\nb,2\n", [{"column_2": 1}, {"column_2": 2}]),
         ("0,1\n0.5,2.5\n", [{"0": 0.5, "1": 2.5}]),
         ("time,1,2\n1767571200,5,6\ntime,1,2\n", [{"1": 5, "2": 6}]),
+        ("a,b\nbad,2\n1,2\n", [{"b": 2}, {"a": 1, "b": 2}]),
         ("v,v\n1,2\n", [{"v": 1, "v_2": 2}]),
         ("a,b\n,NA\n1,2\n", [{}, {"a": 1, "b": 2}]),
         ("Site,North\nInterval,300\n\na,b,c\n1,2,3\n", [{"a": 1, "b": 2, "c": 3}]),
@@ -96,11 +97,12 @@ def test_columns_can_be_named():
         ('2026-01-05 00:00:30,"a,1,5', "malformed"),
         ("Total,,3.75,2100", "bad_time"),
         ("1," * 200, "too_large"),
+        ("1," * 20, "too_many_fields"),
         ("time,host,cpu", "malformed"),
     ],
 )
 def test_a_bad_row_costs_only_itself(line, reason, read_bytes):
-    decoded = from_file(f"{HEADER}{FIRST}\n{line}\n{SECOND}", read_bytes, max_record_bytes=100)
+    decoded = from_file(f"{HEADER}{FIRST}\n{line}\n{SECOND}", read_bytes, max_record_bytes=100, max_fields=9)
     assert [(point.offset, point.values) for point in decoded.points] == [
         (0, EXPECTED[0][3]),
         (2, EXPECTED[1][3]),

@@ -58,6 +58,10 @@ def test_an_unreadable_time_costs_its_record(cell):
     assert from_topic({"time": cell, "v": 1}).reasons == [(0, "bad_time")]
 
 
+def test_an_endless_time_costs_its_record():
+    assert from_topic({"time": f"5 Jan{'a' * 10**6} 2026", "v": 1}).reasons == [(0, "bad_time")]
+
+
 def test_an_empty_time_or_a_bare_clock_is_no_time():
     assert times(None, "", "12:30:00") == [BROKER_TIME] * 3
 

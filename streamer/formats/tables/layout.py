@@ -112,9 +112,10 @@ def _unbroken(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
 
 
 def _are_units(row: list[str], sample: list[str]) -> bool:
-    """Whether a row has words where the data has numbers, and no time."""
-    pairs = zip(row, sample, strict=False)
-    return any(is_word(cell) and is_number(below) for cell, below in pairs) and not any(map(_TIME.match, row))
+    """Whether a row has words where the data has numbers, and no number or time of its own."""
+    if any(is_number(cell) or _TIME.match(cell) for cell in row):
+        return False
+    return any(is_word(cell) and is_number(below) for cell, below in zip(row, sample, strict=False))
 
 
 def _uncommented(line: str, delimiter: str) -> list[str]:

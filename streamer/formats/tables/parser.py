@@ -84,7 +84,7 @@ class TableParser:
         points = Points(
             FORMAT_NAMES.get(layout.delimiter, "CSV"), raws, np.arange(0), [], lines=lines, typed=False
         )
-        faults = points.faults = oversized(raws, self._settings.max_record_bytes)
+        faults = points.faults = self._past_limits(raws)
         sound = [b"" if at in faults else raw for at, raw in enumerate(raws)] if faults else raws
         cells, counts = split(sound, layout.delimiter)
         widths = counts.to_numpy().astype(np.intp)
@@ -130,6 +130,17 @@ class TableParser:
         else:
             points.discard(skipped)
         return points, headers
+
+    def _past_limits(self, raws: Sequence[bytes]) -> dict[int, Fault]:
+        most, delimiter = self._settings.max_fields, self._layout.delimiter
+        if max(map(len, raws), default=0) <= min(most, self._settings.max_record_bytes):
+            return {}
+        counts = (
+            len(raw.split(None, most)) - 1 if delimiter == SPACES else raw.count(delimiter.encode())
+            for raw in raws
+        )
+        wide = {at: too_many_fields(most) for at, count in enumerate(counts) if count >= most}
+        return wide | oversized(raws, self._settings.max_record_bytes)
 
     def _numbers(self, cells: pl.Series, raws: Sequence[bytes]) -> NDArray[np.float64]:
         if (numerals := self._numerals) is not None:
