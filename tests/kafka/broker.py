@@ -124,6 +124,11 @@ class Broker:
             time.sleep(0.1)
         self.admin = AdminClient(self._config)
 
+    def stop(self):
+        """Not by kill -9: a lone node that comes back from that can drop markers, and hang a transaction."""
+        self._process.terminate()
+        self._process.wait()
+
     def kill(self):
         self._process.kill()
         self._process.wait()

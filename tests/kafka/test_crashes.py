@@ -3,11 +3,12 @@
 import re
 import subprocess
 import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import confluent_kafka as ck
 import pytest
 
-from tests.conftest import records
+from tests.conftest import free_port, records
 from tests.kafka.proxy import without_transactions
 from tests.kafka.rig import by_key, crash_repeatedly, points, without_repeats
 
@@ -138,13 +139,52 @@ def test_a_broker_restart_changes_nothing(rig):
     rig.catches_up()
     rig.feed(30_000)
     rig.progresses()
-    rig.broker.kill()
+    rig.broker.stop()
     try:
         process.says("starting again from the last commit")
     finally:
         rig.broker.start()
     rig.feed(1000)
     assert by_key(rig.finish()) == rig.clean_run()
+
+
+def test_an_undelivered_alert_survives_a_crash(rig):
+    port, paged = free_port(), []
+
+    class Receiver(BaseHTTPRequestHandler):
+        def do_POST(self):
+            paged.append(self.rfile.read(int(self.headers["Content-Length"])))
+            self.send_response(204)
+            self.end_headers()
+
+    rig.settings["notify"] = {"webhook": [f"http://127.0.0.1:{port}/"], "max_age_seconds": 1e10}
+    rig.settings["state"]["snapshot_seconds"] = 3600  # So that the alert's point is replayed.
+    rig.stream = points(hosts=1)
+    rig.feed(150)
+    process = rig.start()
+    rig.catches_up()
+    process.crash()
+    assert rig.results()[-1]["alert"] == "firing"
+    with HTTPServer(("127.0.0.1", port), Receiver) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        rig.start()
+        rig.wait(lambda: paged)
+        rig.feed(1)
+        rig.finish()
+        server.shutdown()
+    assert len(paged) == 1
+    assert b"web-0" in paged[0]
+
+
+def test_results_that_a_closed_pipe_lost_are_not_committed(rig):
+    rig.settings["output"].append({"to": "-"})
+    rig.feed(5000)
+    process = rig.start(stdout=subprocess.PIPE)
+    process.stdout.readline()
+    process.stdout.close()
+    assert process.wait(120) == 0
+    pipe_holds = 1000  # Lines, at most.
+    assert sum(rig.offsets().values()) < pipe_holds
 
 
 def test_a_broker_without_transactions_is_used_at_least_once(rig):

@@ -112,7 +112,7 @@ def deploy(settings: Settings, assumed_bytes: int, stack: ExitStack) -> Deployme
     if (letters := settings.input.dead_letter) and is_kafka(letters):
         sinks.append(DeadLetterSink(destination(letters)))
 
-    # New for each session: under a shared id, a former producer's late messages could join our transaction.
+    # New for each session: under a shared id, what a failed producer left behind could be committed as ours.
     identity = f"{group}-{uuid.uuid4().hex[:16]}"
     writer = _writer(cluster, min(rooms), identity if settings.kafka.transactions else None)
     mode = "in transactions" if settings.kafka.transactions else "at least once"

@@ -1,6 +1,7 @@
 """The partitions that the group has given to this process: taking them over, and letting them go."""
 
 import logging
+import time
 import uuid
 from dataclasses import dataclass
 from functools import cache
@@ -16,6 +17,7 @@ from streamer.transport.kafka.client import Bounds, Committed, Interrupted, Log
 log = logging.getLogger(__name__)
 
 JOIN_SECONDS = 0.25
+STALL_SECONDS = 45.0  # Longer than it takes to get over a crashed member and its transaction.
 MAX_PART_BYTES = 512 << 10
 
 
@@ -38,6 +40,7 @@ class Holdings:
         self._deployment, self._intake, self._notifier, self._seeds = deployment, intake, notifier, seeds
         self._fetcher = cache(lambda: deployment.cluster.reader(deployment.group, wait_ms=5))
         self._max_bytes = 0
+        self._moved = time.monotonic()  # When a rebalance or a restore last made headway.
 
     def follow(self) -> bool:
         """Keep up with the group. False during a rebalance. All work must have been committed."""
@@ -46,10 +49,15 @@ class Holdings:
         if self.member.assigned is None:
             self.member.poll(JOIN_SECONDS)
         if self.member.assigned is None:
+            self._fret(
+                f"group {self._deployment.group} is still rebalancing; one of its members may be stuck"
+            )
             return False
         if self.generation != self.member.generation:
             self._assign(sorted(self.member.assigned))
-            self.generation = self.member.generation
+            self.generation, self._moved = self.member.generation, time.monotonic()
+        if not self.restores:
+            self._moved = time.monotonic()
         return True
 
     def restore(self) -> None:
@@ -58,10 +66,17 @@ class Holdings:
             state = restore.store.log
             while messages := self._intake.take(state):
                 restore.store.restore(messages, self._max_bytes)
+                self._moved = time.monotonic()
             # The end counts open transactions, so a dead writer's last one is waited out, not missed.
             if self._intake.position(state) >= self.bounds[state].end:
                 self._intake.close(state)
                 self._start(self.restores.pop(number))
+                self._moved = time.monotonic()
+            else:
+                place = f"topic {state.topic}, partition {number}, offset {self._intake.position(state)}"
+                self._fret(
+                    f"the restore still waits at {place}; `kafka-transactions find-hanging` may say why"
+                )
 
     def progress(self) -> float:
         """Reading the state counts for half, and the replay for the rest."""
@@ -77,6 +92,11 @@ class Holdings:
     def close(self) -> None:
         for number in self.partitions:
             self._notifier.release(number)
+
+    def _fret(self, problem: str) -> None:
+        if time.monotonic() - self._moved > STALL_SECONDS:
+            log.warning("%s", problem)
+            self._moved = time.monotonic()
 
     def _assign(self, numbers: list[int]) -> None:
         deployment = self._deployment
