@@ -162,6 +162,9 @@ class Broker:
     def committed(self, group):
         """A group's offsets, by partition."""
         future = self.admin.list_consumer_group_offsets([ck.ConsumerGroupTopicPartitions(group)])[group]
+        if future.exception() and "COORDINATOR" in future.exception().args[0].name():  # It is still loading.
+            time.sleep(0.1)
+            return self.committed(group)
         return {each.partition: each.offset for each in future.result().topic_partitions}
 
     def consumer(self, topic, **config):
