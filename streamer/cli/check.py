@@ -60,12 +60,12 @@ def _sample(settings: Settings) -> "Sample":
 
 
 def _rows(sample: "Sample", settings: Settings) -> Iterator[Row]:
+    from streamer.formats.assembly.roles import FEATURE, KEY, TIME
+    from streamer.formats.assembly.survey import listed
     from streamer.formats.points import STATED_TIME
-    from streamer.formats.roles import FEATURE, KEY, TIME
-    from streamer.formats.survey import listed
 
     survey, by_key = sample.survey, sample.features_by_key()
-    yield "Sample", f"{survey.points:,} points"
+    yield "Sample", f"{survey.points:,} point{'s' * (survey.points != 1)}"
     yield from _rejected(sample)
     if not survey.points:
         return

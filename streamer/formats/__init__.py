@@ -1,7 +1,10 @@
 """Bytes to columns and back.
 
+    stream (files, pipes)  ->  documents/, tables/, parquet  ->  assembly/  ->  Batch  ->  output
+    messages (Kafka)
+
 A parser turns records into `Points`: named columns, with no opinion on what they mean. The
-`Assembler` then picks the time, the key and the features, the same way for every format.
+assembler then picks the time, the key and the features, the same way for every format.
 """
 
 from streamer.formats.messages import MessageDecoder

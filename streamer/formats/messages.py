@@ -4,10 +4,10 @@ import logging
 
 from streamer.batch import Batch, Messages
 from streamer.errors import StreamerError
-from streamer.formats.assembler import Assembler
-from streamer.formats.documents import DocumentParser
+from streamer.formats.assembly.assembler import Assembler
+from streamer.formats.documents.parser import DocumentParser
 from streamer.formats.points import Fault
-from streamer.formats.tables import MessageTable
+from streamer.formats.tables.parser import MessageTable
 from streamer.settings.input import TABLE_FORMATS, Input
 
 log = logging.getLogger(__name__)

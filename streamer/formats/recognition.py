@@ -3,7 +3,7 @@
 import re
 
 from streamer.errors import StreamerError
-from streamer.formats import influx
+from streamer.formats.documents import influx
 from streamer.formats.framing import Lines, Objects
 from streamer.formats.tables.cells import as_text
 from streamer.formats.tables.layout import Layout, find_layout

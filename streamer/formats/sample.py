@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from streamer.batch import Batch, Messages
 from streamer.formats import names
+from streamer.formats.assembly.roles import KEY
+from streamer.formats.assembly.survey import TEXT, Survey, listed
 from streamer.formats.messages import MessageDecoder
-from streamer.formats.roles import KEY
 from streamer.formats.stream import read
-from streamer.formats.survey import TEXT, Survey, listed
 from streamer.settings.input import Input
 
 RECORDS = 2000

@@ -11,14 +11,14 @@ import numpy as np
 from streamer.batch import Batch
 from streamer.errors import StreamerError
 from streamer.formats import parquet
-from streamer.formats.assembler import Assembler
-from streamer.formats.documents import DocumentParser
+from streamer.formats.assembly.assembler import Assembler
+from streamer.formats.documents.parser import DocumentParser
 from streamer.formats.framing import Lines, Objects
 from streamer.formats.messages import PATIENCE_RECORDS
 from streamer.formats.points import Points
 from streamer.formats.recognition import recognise
-from streamer.formats.tables import TableParser
 from streamer.formats.tables.layout import Layout
+from streamer.formats.tables.parser import TableParser
 from streamer.settings.input import Input
 from streamer.transport.reader import Reader
 

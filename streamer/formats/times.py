@@ -18,7 +18,8 @@ Times = NDArray[np.datetime64]
 NO_TIME = np.datetime64("NaT", "us")
 EARLIEST, LATEST = np.datetime64("1700", "us"), np.datetime64("2300", "us")
 CLOCK = r"^\d{1,2}:\d\d(:\d\d([.,]\d+)?)?( ?[AaPp][Mm])?$"
-DATE = r"^(\d{4}[-/]\d\d[-/]\d\d|\d\d?[/.]\d\d?[/.]\d{4})([T ]\d\d?:\d\d|$)"
+DATE_COMMAND = r"[A-Z][a-z]{2} [A-Z][a-z]{2} +[0-9]+ [0-9:]{8} (?:[AP]M )?[A-Z]+ [0-9]{4}"
+DATE = r"^(\d{4}[-/]\d\d[-/]\d\d|\d\d?[/.]\d\d?[/.]\d{4})([T ]\d\d?:\d\d|$)|^" + DATE_COMMAND
 
 MAX_CHARACTERS = 80
 SPREADSHEET_DAYS = (36_526, 54_789)  # The years 2000 to 2050.

@@ -9,7 +9,7 @@ import fastavro
 import pytest
 
 from streamer.errors import StreamerError
-from streamer.formats import avro
+from streamer.formats.documents import avro
 from tests.formats.decoding import from_topic
 
 WHEN = datetime(2026, 1, 5, tzinfo=UTC)
@@ -94,11 +94,12 @@ def test_a_short_outage_is_ridden_out(registry):
 
 
 @pytest.mark.parametrize("failures", [[503] * 3, [401], [404]])
-def test_a_failing_registry_stops_the_run_and_keeps_its_secret(registry, failures):
+def test_a_failing_registry_stops_the_run_and_keeps_its_secret(registry, failures, caplog):
+    caplog.set_level("INFO")
     registry.failures += failures
     with pytest.raises(StreamerError, match=f"HTTP {failures[0]}") as raised:
         from_topic(GOOD, schema_registry=registry.url)
-    assert "secret" not in str(raised.value)
+    assert "secret" not in str(raised.value) + caplog.text
 
 
 def test_without_a_registry_the_setting_is_named():

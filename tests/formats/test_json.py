@@ -5,7 +5,7 @@ import tracemalloc
 import pytest
 
 from streamer.errors import StreamerError
-from streamer.formats.assembler import MAX_CELLS
+from streamer.formats.assembly.batching import MAX_CELLS
 from tests.formats.decoding import file_batches, from_file, from_topic, jsonl
 
 GOOD = {"cpu": 1}

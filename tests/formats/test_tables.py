@@ -62,6 +62,9 @@ def test_tables_as_they_are_saved(name, read_bytes):
         ("0,1\n0.5,2.5\n", [{"0": 0.5, "1": 2.5}]),
         ("time,1,2\n1767571200,5,6\ntime,1,2\n", [{"1": 5, "2": 6}]),
         ("a,b\nbad,2\n1,2\n", [{"b": 2}, {"a": 1, "b": 2}]),
+        ("Mon Jan  5 12:30:00 UTC 2026 5\n", [{"column_2": 5}]),
+        ("cpu.load 5 1767571200\n", [{"column_2": 5}]),
+        ("Disk Use% Mounted on\nsda 5% /\n", [{"Use%": 5}]),
         ("v,v\n1,2\n", [{"v": 1, "v_2": 2}]),
         ("a,b\n,NA\n1,2\n", [{}, {"a": 1, "b": 2}]),
         ("Site,North\nInterval,300\n\na,b,c\n1,2,3\n", [{"a": 1, "b": 2, "c": 3}]),
@@ -108,6 +111,14 @@ def test_a_bad_row_costs_only_itself(line, reason, read_bytes):
         (2, EXPECTED[1][3]),
     ]
     assert [(reject.offset, reject.line, reject.reason) for reject in decoded.rejects] == [(1, 4, reason)]
+
+
+def test_short_rows_do_not_outvote_the_header():
+    decoded = from_file("a,b,c\n1,2,3\n4,5\n6,7\n")
+    assert (decoded.values, decoded.reasons) == (
+        [{"a": 1, "b": 2, "c": 3}],
+        [(1, "malformed"), (2, "malformed")],
+    )
 
 
 def test_a_word_among_bare_numbers_is_rejected():

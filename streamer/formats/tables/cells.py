@@ -7,10 +7,15 @@ from contextlib import suppress
 
 import polars as pl
 
+from streamer.formats.times import DATE_COMMAND
+
 SPACES = " "  # As a delimiter: any run of white space.
 
-# A date with its time of day, or a time of day with its AM, is one cell.
-_ALIGNED = r'"[^"]*"|(?:[0-9]+[-/.][0-9]+[-/.][0-9]+ )?[0-9][0-9]?:[0-9][0-9][^ \t]*(?: [AP]M)?|[^ \t]+'
+# One cell may hold spaces if it is quoted, is what `date` prints, or is a time with its date or its AM.
+_ALIGNED = (
+    rf'"[^"]*"|{DATE_COMMAND}'
+    r"|(?:[0-9]+[-/.][0-9]+[-/.][0-9]+ )?[0-9][0-9]?:[0-9][0-9][^ \t]*(?: [AP]M)?|[^ \t]+"
+)
 _HELD = "\x1f"  # Stands for a delimiter inside a quoted cell while the line is split.
 
 

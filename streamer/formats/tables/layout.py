@@ -70,6 +70,8 @@ def find_layout(lines: Sequence[str], settings: Input, *, final: bool) -> Layout
         rows = [(place, cells[:named]) for place, cells in rows]  # The last column's text may hold spaces.
     # Of widths as common as each other, the later is the table's and the earlier the title's.
     width = Counter(len(rows[at][1]) for at in reversed(data)).most_common(1)[0][0]
+    if named > width and named == len(rows[data[0]][1]):  # Short rows outnumber those that fit the header.
+        width = named
     data = [at for at in data if len(rows[at][1]) == width]
     first = next(
         at for at in data if not _heads(rows[at][1], [rows[later][1] for later in data if later > at])
@@ -93,11 +95,17 @@ def find_layout(lines: Sequence[str], settings: Input, *, final: bool) -> Layout
 
 
 def _invented_names(sample: Sequence[str]) -> tuple[str, ...]:
-    """For a table with no header. A first column of recent epochs is its time."""
+    """For a table with no header. The first column that holds a date or a recent epoch is its time."""
     if len(sample) == 1:
         return ("value",)
-    timed = re.fullmatch(r"1\d{9}(\d{3}){0,3}(\.\d+)?", sample[0]) or _TIME.match(sample[0])
-    return tuple("time" if timed and not place else f"column_{place + 1}" for place in range(len(sample)))
+    timed = next(
+        (place for place, cell in enumerate(sample) if _TIME.match(cell) or _is_recent_epoch(cell)), None
+    )
+    return tuple("time" if place == timed else f"column_{place + 1}" for place in range(len(sample)))
+
+
+def _is_recent_epoch(cell: str) -> bool:
+    return bool(re.fullmatch(r"1[4-9]\d{8}(\d{3}){0,3}(\.\d+)?", cell))
 
 
 def _unbroken(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
@@ -193,8 +201,8 @@ def _fitting(
     for place, cells in above:
         if len(cells) == width:
             yield place, ["time" if _TIME.match(cells[0]) and is_word(cells[-1]) else cells[0], *cells[1:]]
-        elif width == 1:
-            yield place, [" ".join(cells)]
+        elif width == 1 or (len(cells) == width + 1 and is_word(sample[-1]) and all(map(is_word, cells))):
+            yield place, [*cells[: width - 1], " ".join(cells[width - 1 :])]  # As in df's "Mounted on".
         elif filled <= len(cells) < width or (len(cells) > width and not any(cells[width:])):
             yield place, cells[:width]  # One of them ends in a delimiter.
         elif place == above[-1][0] and len(cells) > 1 and all(map(is_word, cells)):

@@ -82,7 +82,12 @@ class TableParser:
         """The records' points, and the headers among them that name other columns."""
         layout, width = self._layout, len(self._layout.names)
         points = Points(
-            FORMAT_NAMES.get(layout.delimiter, "CSV"), raws, np.arange(0), [], lines=lines, typed=False
+            FORMAT_NAMES.get(layout.delimiter, "CSV") if width > 1 else "one column",
+            raws,
+            np.arange(0),
+            [],
+            lines=lines,
+            typed=False,
         )
         faults = points.faults = self._past_limits(raws)
         sound = [b"" if at in faults else raw for at, raw in enumerate(raws)] if faults else raws

@@ -1,7 +1,7 @@
 """prometheus-kafka-adapter: `{"timestamp", "value": "0.73", "name", "labels": {}}`."""
 
 from streamer.formats import keys
-from streamer.formats.agents.reading import Document, Reading, Shape
+from streamer.formats.documents.agents.reading import Document, Reading, Shape
 
 COUNTERS = ("*_total", "*_count", "*_sum", "*_bucket")
 

@@ -7,9 +7,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from streamer.formats import names
+from streamer.formats.assembly.roles import UNNAMED_TIME, Role
 from streamer.formats.numerals import MISSING
 from streamer.formats.points import Column, Points
-from streamer.formats.roles import UNNAMED_TIME, Role
 from streamer.formats.times import CLOCK, DATE, NO_TIME, TimeReader, Times
 
 RECENT_EPOCH = 1e9  # A smaller number, in a field such as `t` or `update_time`, is a measurement.

@@ -3,7 +3,7 @@
 from typing import Any
 
 from streamer.formats import keys
-from streamer.formats.agents.reading import Document, Reading, Shape, section
+from streamer.formats.documents.agents.reading import Document, Reading, Shape, section
 
 # What tells one series of a metricset from another: beside the module's fields, and among them.
 IDENTITY = (

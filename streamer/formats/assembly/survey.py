@@ -4,8 +4,8 @@ import logging
 from collections.abc import Iterable
 
 from streamer.formats import names
+from streamer.formats.assembly.roles import FEATURE, TIME
 from streamer.formats.points import STATED_TIME
-from streamer.formats.roles import FEATURE, TIME
 from streamer.settings.input import Input
 
 log = logging.getLogger(__name__)

@@ -4,7 +4,7 @@ import base64
 from typing import Any
 
 from streamer.formats import keys
-from streamer.formats.agents.reading import Document, Reading, Shape, section
+from streamer.formats.documents.agents.reading import Document, Reading, Shape, section
 from streamer.formats.points import Fault
 
 CHANGE = frozenset({"op", "source", "after"})

@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
-from streamer.formats import influx
-from streamer.formats.nested import TOO_DEEP
+from streamer.formats.documents import influx
+from streamer.formats.documents.nested import TOO_DEEP
 from streamer.formats.points import Fault, Points
 from streamer.settings.input import Input
 
@@ -57,7 +57,7 @@ class Syntax:
         named = self._settings.format
         if raw.startswith(b"\0") and named in (None, "avro", "debezium"):
             if self._avro is None:
-                from streamer.formats.avro import AvroDecoder
+                from streamer.formats.documents.avro import AvroDecoder
 
                 self._avro = AvroDecoder(self._settings.schema_registry).decode
             points.format = "Avro"

@@ -1,8 +1,8 @@
 """Telegraf: `{"name", "tags": {}, "fields": {}, "timestamp"}`."""
 
 from streamer.formats import keys
-from streamer.formats.agents import prometheus
-from streamer.formats.agents.reading import Document, Reading, Shape, section
+from streamer.formats.documents.agents import prometheus
+from streamer.formats.documents.agents.reading import Document, Reading, Shape, section
 
 # Telegraf's output does not mark counters, so they are known by the input plugin's measurement.
 COUNTERS = {

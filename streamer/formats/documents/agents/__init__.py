@@ -1,7 +1,7 @@
 """The JSON that monitoring agents write. Each format brings its own key, time and counters."""
 
-from streamer.formats.agents import collectd, debezium, metricbeat, prometheus, telegraf, vector
-from streamer.formats.agents.reading import Shape
+from streamer.formats.documents.agents import collectd, debezium, metricbeat, prometheus, telegraf, vector
+from streamer.formats.documents.agents.reading import Shape
 
 SHAPES = {
     "telegraf": telegraf.SHAPES,

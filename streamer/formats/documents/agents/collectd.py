@@ -3,7 +3,7 @@
 import glob
 
 from streamer.formats import keys
-from streamer.formats.agents.reading import Document, Reading, Shape
+from streamer.formats.documents.agents.reading import Document, Reading, Shape
 from streamer.formats.points import Fault
 
 IDENTITY = ("host", "plugin_instance", "type", "type_instance")

@@ -22,8 +22,7 @@ class AvroDecoder:
     the run instead, since the record may be sound and would be lost."""
 
     def __init__(self, registry: str | None) -> None:
-        self._url = httpx.URL(registry) if registry else None
-        self._client = httpx.Client(base_url=registry, timeout=5.0) if registry else None
+        self._client = _client(registry) if registry else None
         self._schemas: dict[int, Any] = {}
 
     def decode(self, raw: bytes) -> Any:
@@ -69,7 +68,7 @@ class AvroDecoder:
             raise Fault("no_schema", f"is not valid Avro: {error!r}") from None
 
     def _fetch(self, path: str) -> dict[str, Any]:
-        assert self._client is not None and self._url is not None
+        assert self._client is not None
         for pause in (*RETRY_SECONDS, None):
             try:
                 response = self._client.get(path)
@@ -87,7 +86,19 @@ class AvroDecoder:
                 cause = f"HTTP {response.status_code}, not from a registry"
                 break
             time.sleep(pause or 0)
-        place = self._url.netloc.decode()
+        place = self._client.base_url.netloc.decode()
         raise StreamerError(
             f"the schema registry at {place} gave no schema ({cause}); check input.schema_registry"
         )
+
+
+def _client(registry: str) -> httpx.Client:
+    """The password moves out of the URL, which httpx logs."""
+    try:
+        url = httpx.URL(registry)
+    except httpx.InvalidURL:
+        raise StreamerError(
+            "input.schema_registry is not a URL; use https://USER:PASSWORD@HOST:PORT"
+        ) from None
+    auth = (url.username, url.password) if url.userinfo else None
+    return httpx.Client(base_url=url.copy_with(userinfo=b""), auth=auth, timeout=5.0)

@@ -5,8 +5,8 @@ from functools import lru_cache
 from typing import Any
 
 from streamer.formats import keys
-from streamer.formats.agents.reading import Reading
-from streamer.formats.agents.telegraf import counters
+from streamer.formats.documents.agents.reading import Reading
+from streamer.formats.documents.agents.telegraf import counters
 from streamer.formats.points import Fault
 
 LIKELY = re.compile(rb'(?:#[^\n]*+\n)*+[^\s{\["](?:[^\s\\]|\\.)*+ ++(?:[^\s,=\\]|\\.)++=[-+.\d"tTfF]')

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -10,26 +10,20 @@ import polars as pl
 from numpy.typing import NDArray
 
 from streamer.batch import Batch, Messages, Reject
-from streamer.formats import keying, names
-from streamer.formats.dating import RECENT_EPOCH, Dating, date
+from streamer.formats import names
+from streamer.formats.assembly import batching, keying
+from streamer.formats.assembly.batching import Feature
+from streamer.formats.assembly.dating import RECENT_EPOCH, Dating, date
+from streamer.formats.assembly.roles import FEATURE, TIME, Role, Roles
+from streamer.formats.assembly.survey import EMPTY, TEXT, Survey
 from streamer.formats.numerals import MISSING, Numerals
-from streamer.formats.points import Column, Points, Rows, factorise
-from streamer.formats.roles import FEATURE, TIME, Role, Roles
-from streamer.formats.survey import EMPTY, TEXT, Survey
+from streamer.formats.points import Column, Points, factorise
 from streamer.formats.times import TimeReader
 from streamer.settings.input import Input
 
-MAX_CELLS = 2**20  # Of one batch's values: keys with different fields make it mostly empty.
 UPTIMES_END = np.datetime64("1980", "us")  # An earlier time in a message counts from a device's start.
 _JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
 _FLAGS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, "on": 1.0, "off": 0.0}
-
-
-class Feature(NamedTuple):
-    name: str
-    rows: Rows
-    values: NDArray[np.float64]
-    counters: NDArray[np.bool_] | None
 
 
 class Assembler:
@@ -64,10 +58,10 @@ class Assembler:
         accepted = np.flatnonzero(sound[points.records])
         kept = _kept(points, roles) if self._settings.keep else None
         batches = []
-        for rows, part in _parts(accepted, features):
+        for rows, part in batching.parts(accepted, features):
             distinct, key_index = point_keys.of(rows)
             batch = Batch(
-                offsets[points.records[rows]], times[rows], distinct, key_index, *_table(rows, part)
+                offsets[points.records[rows]], times[rows], distinct, key_index, *batching.table(rows, part)
             )
             batch.kept = None if kept is None else kept[rows]
             batch.partition = messages.partition if messages else None
@@ -176,45 +170,3 @@ def _as_json(cell: Any, typed: bool) -> str | None:
     if not typed and (not cell or _JSON_NUMBER.fullmatch(cell)):
         return cell or None
     return None if cell is None else msgspec.json.encode(cell).decode()
-
-
-def _parts(rows: Rows, features: list[Feature]) -> Iterator[tuple[Rows, list[Feature]]]:
-    """Halve the rows until each run, with only the features that it has, fits `MAX_CELLS`."""
-    if len(rows) <= 1 or len(rows) * len({feature.name for feature in features}) <= MAX_CELLS:
-        yield rows, features
-        return
-    for half in np.array_split(rows, 2):
-        within = []
-        for name, its_rows, values, counters in features:
-            span = slice(*its_rows.searchsorted((half[0], half[-1] + 1)))
-            if span.start < span.stop:
-                within.append(
-                    Feature(name, its_rows[span], values[span], None if counters is None else counters[span])
-                )
-        yield from _parts(half, within)
-
-
-def _table(rows: Rows, features: list[Feature]) -> tuple[tuple[str, ...], NDArray[np.float64], Any]:
-    """The names, values and counter marks of a batch."""
-    places = {name: place for place, name in enumerate(dict.fromkeys(feature.name for feature in features))}
-    values = np.full((len(rows), len(places)), np.nan)
-    marked = any(feature.counters is not None for feature in features)
-    counters = np.zeros(values.shape, np.bool_) if marked else None
-    its_rows = None
-    for feature in features if len(rows) else ():
-        if feature.rows is not its_rows:  # Features that come together share their rows.
-            its_rows = feature.rows
-            targets, inside = _placed(its_rows, rows)
-        values[targets, places[feature.name]] = feature.values[inside]
-        if counters is not None and feature.counters is not None:
-            counters[targets, places[feature.name]] = feature.counters[inside]
-    return tuple(places), values, counters
-
-
-def _placed(some: Rows, rows: Rows) -> tuple[Any, Any]:
-    """Where `some` rows stand among `rows`, and which of them stand there at all."""
-    if np.array_equal(some, rows):
-        return slice(None), slice(None)
-    targets = rows.searchsorted(some).clip(max=len(rows) - 1)
-    inside = rows[targets] == some
-    return targets[inside], inside

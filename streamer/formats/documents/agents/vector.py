@@ -1,7 +1,7 @@
 """Vector's metric events: `{"name", "namespace", "tags": {}, "timestamp", "kind", "gauge": {"value"}}`."""
 
 from streamer.formats import keys
-from streamer.formats.agents.reading import Document, Reading, Shape, section
+from streamer.formats.documents.agents.reading import Document, Reading, Shape, section
 
 TYPES = ("gauge", "counter", "aggregated_histogram", "aggregated_summary", "distribution", "set")
 

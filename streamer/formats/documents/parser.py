@@ -1,4 +1,4 @@
-"""Records that describe themselves (JSON, Influx line protocol, Avro) to points."""
+"""Records to points, unpacking those that hold several or are in an agent's format."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,11 +7,12 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from streamer.formats import agents, names
-from streamer.formats.agents.reading import Reading
-from streamer.formats.nested import Field, Flattener, typed
+from streamer.formats import names
+from streamer.formats.documents import agents
+from streamer.formats.documents.agents.reading import Reading
+from streamer.formats.documents.nested import Field, Flattener, typed
+from streamer.formats.documents.syntax import Syntax
 from streamer.formats.points import STATED_TIME, Fault, Points, groups, oversized, pick
-from streamer.formats.syntax import Syntax
 from streamer.settings.input import AGENT_FORMATS, Input
 
 MAX_POINTS = 100_000  # In one record.

@@ -1,0 +1,1 @@
+"""From named columns to batches: the rules that every format shares."""
