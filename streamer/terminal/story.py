@@ -48,27 +48,27 @@ def _chart(values: np.ndarray, anomaly: np.ndarray, width: int) -> Text:
     """Each column shows the most unusual of its points, and is red if any is an anomaly."""
     columns = np.split(np.arange(len(values)), np.arange(1, width) * len(values) // width)
     unusual = np.nan_to_num(np.abs(values - np.nanmedian(values)), nan=-1)
-    shown = np.nan_to_num(
-        [values[rows[unusual[rows].argmax()]] for rows in columns], nan=np.nanmedian(values)
-    )
-    low, high = shown.min(), shown.max()
-    steps = np.rint((np.median(shown) - shown) / (high - low) * (HEIGHT - 1))  # Noise stays on one line.
-    levels = np.minimum(steps - steps.min(), HEIGHT - 1).astype(int).tolist()
+    shown = np.array([values[rows[unusual[rows].argmax()]] for rows in columns])
+    low, high = np.nanmin(shown), np.nanmax(shown)
+    steps = np.rint((np.nanmedian(shown) - shown) / (high - low) * (HEIGHT - 1))  # Noise stays on one line.
+    levels = np.minimum(steps - np.nanmin(steps), HEIGHT - 1).tolist()
     hot = [anomaly[rows].any() for rows in columns]
     ticks, lines = {0: wording.number(high), HEIGHT - 1: wording.number(low)}, []
     for row in range(HEIGHT):
         line = Text()
         line.append(f"{ticks.get(row, ''):>{GUTTER - 2}} {'┤' if row in ticks else '│'}", "dim")
         for column, level in enumerate(levels):
-            before = max(column - 1, 0)
+            before = column - 1 if column and not np.isnan(levels[column - 1]) else column
             red = hot[column] or (hot[before] and levels[before] != level)
             line.append(_stroke(row, levels[before], level), "bold red" if red else "cyan")
         lines.append(line)
     return Text("\n").join(lines)
 
 
-def _stroke(row: int, start: int, end: int) -> str:
+def _stroke(row: int, start: float, end: float) -> str:
     """The part in `row` of a line that comes in at the row `start` and leaves at the row `end`."""
+    if np.isnan(end):
+        return " "
     if row == start:
         return "─" if start == end else "╮" if end > start else "╯"
     if row == end:
