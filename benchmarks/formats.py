@@ -8,16 +8,19 @@ import gzip
 import io
 import json
 import tempfile
+import threading
 import time
 from collections.abc import Callable
 from functools import partial
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
+import fastavro
 import numpy as np
 import polars as pl
 
-from streamer.batch import MAX_REASONS, Batch, Results, Verdicts
-from streamer.formats import encode, read
+from streamer.batch import MAX_REASONS, Batch, Messages, Results, Verdicts
+from streamer.formats import MessageDecoder, encode, read
 from streamer.settings.input import Input
 from streamer.settings.output import Output
 
@@ -126,6 +129,38 @@ def time_decoding(name: str, data: bytes, folder: Path) -> None:
     report(name, decode(), cpu_seconds(decode))
 
 
+def time_avro(records: int) -> None:
+    """Avro comes only as Kafka messages, with its schema from a registry: here, a stand-in on loopback."""
+    rows = table(records).to_dicts()
+    fields = [{"name": name, "type": "double" if name[0] == "f" else "string"} for name in rows[0]]
+    schema = {"type": "record", "name": "Reading", "fields": fields}
+    parsed, values = fastavro.parse_schema(schema), []
+    for row in rows:
+        fastavro.schemaless_writer(body := io.BytesIO(), parsed, row)
+        values.append(b"\0\0\0\0\1" + body.getvalue())
+    runs = [values[start : start + 5000] for start in range(0, records, 5000)]
+    polls = [
+        Messages(0, np.arange(len(run)), run, [None] * len(run), np.zeros(len(run), "M8[us]")) for run in runs
+    ]
+
+    class Registry(BaseHTTPRequestHandler):
+        def do_GET(self) -> None:
+            self.send_response_only(200)
+            self.end_headers()
+            self.wfile.write(json.dumps({"schema": json.dumps(schema)}).encode())
+
+    with HTTPServer(("127.0.0.1", 0), Registry) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        decoder = MessageDecoder(
+            Input(key=("host",), schema_registry=f"http://127.0.0.1:{server.server_port}")
+        )
+
+        def decode() -> int:
+            return sum(len(batch) for poll in polls for batch in decoder.decode(poll))
+
+        report("avro", decode(), cpu_seconds(decode))
+
+
 def judged(batch: Batch, anomalous: bool) -> Results:
     rows, reasons = len(batch), np.zeros((len(batch), MAX_REASONS), np.int32)
     figures, zeros = batch.values[:, :MAX_REASONS], np.zeros(rows, np.int8)
@@ -144,14 +179,16 @@ def time_encoding(records: int, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "cases", nargs="*", metavar="CASE", help=f"encode, {', '.join(CASES)}".replace("%", "%%")
+        "cases", nargs="*", metavar="CASE", help=f"avro, encode, {', '.join(CASES)}".replace("%", "%%")
     )
     parser.add_argument("--records", type=int, default=200_000)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        for name in arguments.cases or [*CASES, "encode"]:
+        for name in arguments.cases or [*CASES, "avro", "encode"]:
             if name == "encode":
                 time_encoding(arguments.records, Path(folder))
+            elif name == "avro":
+                time_avro(arguments.records)
             else:
                 time_decoding(name, CASES[name](arguments.records), Path(folder))
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from streamer.formats.points import Rows
 
 MAX_CELLS = 2**20  # Of one batch's values: keys with different fields make it mostly empty.
+NARROW = 64  # Features in a batch that is not worth splitting to save room.
 
 
 class Feature(NamedTuple):
@@ -19,19 +20,40 @@ class Feature(NamedTuple):
 
 
 def parts(rows: Rows, features: list[Feature]) -> Iterator[tuple[Rows, list[Feature]]]:
-    """Halve the rows until each run, with only the features that it has, fits `MAX_CELLS`."""
-    if len(rows) <= 1 or len(rows) * len({feature.name for feature in features}) <= MAX_CELLS:
-        yield rows, features
-        return
-    for half in np.array_split(rows, 2):
-        within = []
-        for name, its_rows, values, counters in features:
-            span = slice(*its_rows.searchsorted((half[0], half[-1] + 1)))
+    """Halve the rows until each run, with only the features that it has, fits `MAX_CELLS`.
+
+    A wide run is also halved if its halves have few features in common: that only sheds empty cells.
+    """
+    width = _width(features)
+    too_large = len(rows) * width > MAX_CELLS
+    sparse = width > NARROW and 2 * sum(len(feature.rows) for feature in features) < len(rows) * width
+    if len(rows) > 1 and (too_large or sparse):
+        halves = [(half, _within(half, features)) for half in np.array_split(rows, 2)]
+        if too_large or sum(_width(some) for _, some in halves) < 1.2 * width:
+            for half, some in halves:
+                yield from parts(half, some)
+            return
+    yield rows, features
+
+
+def _width(features: list[Feature]) -> int:
+    return len({feature.name for feature in features})
+
+
+def _within(rows: Rows, features: list[Feature]) -> list[Feature]:
+    first, last = int(rows[0]), int(rows[-1])
+    found = []
+    for feature in features:
+        name, its_rows, values, counters = feature
+        if first <= its_rows[0] and its_rows[-1] <= last:
+            found.append(feature)
+        elif first <= its_rows[-1] and its_rows[0] <= last:
+            span = slice(*its_rows.searchsorted((first, last + 1)))
             if span.start < span.stop:
-                within.append(
+                found.append(
                     Feature(name, its_rows[span], values[span], None if counters is None else counters[span])
                 )
-        yield from parts(half, within)
+    return found
 
 
 def table(rows: Rows, features: list[Feature]) -> tuple[tuple[str, ...], NDArray[np.float64], Any]:
