@@ -62,7 +62,7 @@ def running(broker, program, client, source):
     command, variables = program(broker, client, source, destination, group)
     process = psutil.Popen(command, env=environment(variables), cwd=broker.folder)
     try:
-        yield process, destination, group
+        yield process, destination
     finally:
         process.terminate()
         with suppress(psutil.TimeoutExpired, subprocess.TimeoutExpired):
@@ -71,23 +71,22 @@ def running(broker, program, client, source):
 
 def rate(broker, program, client, source, total, seconds):
     """Points per second and CPU microseconds per point, between commits: start-up does not count."""
-    commits = []  # (points committed, wall seconds, CPU seconds)
-    with running(broker, program, client, source) as (process, destination, group):
+    commits = []  # (results committed, wall seconds, CPU seconds)
+    with running(broker, program, client, source) as (process, destination):
+        consumer = broker.consumer(destination)
+        consumer.pause(places := consumer.assignment())
         while len(commits) < 3 or commits[-1][1] - commits[0][1] < seconds:
             time.sleep(0.05)
             if process.poll() is not None:
                 raise SystemExit(f"{client} ended early")
-            if (done := broker.committed(group)) and (count := sum(done.values())) >= total:
+            if (count := sum(consumer.get_watermark_offsets(place)[1] for place in places)) >= total:
                 break  # The last commit may have waited for more input.
-            if done and count > (commits[-1][0] if commits else 0):
+            if count > (commits[-1][0] if commits else 0):
                 cpu = sum(sum(each.cpu_times()[:2]) for each in (process, *process.children(recursive=True)))
                 commits.append((count, time.monotonic(), cpu))
+        consumer.close()
     if len(commits) < 2:
         raise SystemExit(f"{client} finished too soon to be timed; raise --points")
-    consumer = broker.consumer(destination)
-    written = sum(consumer.get_watermark_offsets(place)[1] for place in consumer.assignment())
-    consumer.close()
-    assert written >= commits[-1][0], "fewer results than points"
     count, wall, cpu = np.subtract(commits[-1], commits[0])
     return count / wall, cpu / count * 1e6
 
@@ -99,7 +98,7 @@ def latency(broker, client, routed, seconds, per_second=1000):
         {"bootstrap.servers": broker.address, "partitioner": "murmur2_random", "linger.ms": 0}
     )
     sent, delays, alerts = {}, [], []
-    with running(broker, streamer, client, source) as (process, destination, _):
+    with running(broker, streamer, client, source) as (process, destination):
         consumer, start, due = broker.consumer(destination), None, time.monotonic()
         while start is None or time.monotonic() < start + seconds or sent:
             if process.poll() is not None:

@@ -30,6 +30,7 @@ def main():
             kills = len(range(number, options.kills, len(cases)))
             with Rig(broker, client, Path(tempfile.mkdtemp(dir=folder))) as rig:
                 rig.misplaced = routed
+                rig.compact_eagerly()
                 rig.settings["kafka"]["transactions"] = not options.no_transactions
                 crash_repeatedly(rig, kills, options.seed + number, workers=2)
                 results = rig.finish()

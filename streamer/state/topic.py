@@ -8,7 +8,7 @@ from itertools import islice
 from streamer.batch import Messages
 from streamer.errors import StreamerError
 from streamer.state.topic_format import Assembler, Entry, Stamp, split
-from streamer.transport.kafka.client import Interrupted, Log, Reader, Writer
+from streamer.transport.kafka.client import Interrupted, Log, Reader
 
 MODEL = b"model/"
 CHUNK = 500  # Records handed over at once.
@@ -16,6 +16,7 @@ SEEK_GAP = 200  # Reading past this many messages costs about as much as a seek.
 FETCH_SECONDS = 60.0
 
 Fetch = Callable[[Sequence[str]], Mapping[str, bytes]]
+Append = Callable[[Log, bytes, bytes, Callable[[int], object] | None], None]  # As `Writer.append`.
 
 
 class TopicStore:
@@ -115,11 +116,11 @@ class TopicStore:
         """Forget what was shelved since the last stamp."""
         self._shelved, self.torn = {}, False
 
-    def write_models(self, writer: Writer, max_bytes: int) -> int:
+    def write_models(self, append: Append, max_bytes: int) -> int:
         """Send the oldest waiting records, at least one, until `max_bytes` is spent. Returns how many."""
         count = spent = 0
         for key, (stamp, record) in self._waiting.items():
-            self._write(writer, MODEL + key.encode(), record, stamp)
+            self._write(append, MODEL + key.encode(), record, stamp)
             count, spent = count + 1, spent + len(record)
             if spent >= max_bytes:
                 break
@@ -128,15 +129,15 @@ class TopicStore:
         self.waiting_bytes -= spent
         return count
 
-    def write_note(self, writer: Writer, name: bytes, value: bytes, stamp: Stamp) -> None:
+    def write_note(self, append: Append, name: bytes, value: bytes, stamp: Stamp) -> None:
         if value != self.notes.get(name, b""):
             self.notes[name] = value
-            self._write(writer, name, value, stamp)
+            self._write(append, name, value, stamp)
 
-    def _write(self, writer: Writer, name: bytes, value: bytes, stamp: Stamp) -> None:
+    def _write(self, append: Append, name: bytes, value: bytes, stamp: Stamp) -> None:
         slot = 1 - self._places[name].slot if name in self._places else 0
         for number, message in enumerate(split(name, value, stamp, slot, self._part_bytes)):
-            writer.append(self.log, *message, None if number else partial(self._place, name, stamp, slot))
+            append(self.log, *message, None if number else partial(self._place, name, stamp, slot))
 
     def _place(self, name: bytes, stamp: Stamp, slot: int, at: int) -> None:
         self._places[name] = Entry(name, at, stamp, slot)

@@ -53,7 +53,7 @@ group.min.session.timeout.ms=500
 transaction.abort.timed.out.transaction.cleanup.interval.ms=250
 broker.heartbeat.interval.ms=250
 broker.session.timeout.ms=4000
-log.cleaner.backoff.ms=500
+log.cleaner.backoff.ms=200
 log.cleaner.dedupe.buffer.size=8388608
 """
 

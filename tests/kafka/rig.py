@@ -10,6 +10,7 @@ from collections import defaultdict
 from contextlib import contextmanager
 
 import msgspec
+from confluent_kafka.admin import NewTopic
 
 from streamer.batch import Results
 from streamer.detector.scorer import Scorer
@@ -128,6 +129,12 @@ class Rig:
         name.with_suffix(".toml").write_text(_toml(self.settings))
         self.processes.append(Process(name.with_suffix(".toml"), name.with_suffix(".log"), **options))
         return self.processes[-1]
+
+    def compact_eagerly(self):
+        """Create the state topic so that the broker does within seconds what otherwise takes days."""
+        config = {"segment.ms": "100", "min.cleanable.dirty.ratio": "0.01", "delete.retention.ms": "1"}
+        topic = NewTopic(self.state, self.partitions, 1, config=config | {"cleanup.policy": "compact"})
+        self.broker.admin.create_topics([topic])[self.state].result()
 
     def feed(self, count):
         messages = [next(self.stream) for _ in range(count)]

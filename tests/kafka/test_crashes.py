@@ -44,8 +44,43 @@ def test_a_crash_replays_from_the_snapshot_in_silence(rig):
     rig.feed(2000)
     process = rig.start()
     assert by_key(rig.finish()) == rig.clean_run()
-    assert sum(map(int, re.findall(r"(\d+) messages to replay", process.log))) == 2000
+    assert sum(map(int, re.findall(r"offsets to replay: (\d+)", process.log))) == 2000
     assert len(records(file.read_text())) == 4000
+
+
+def open_transaction(rig):
+    """A writer that has left a transaction open in every partition of the state topic."""
+    writer = ck.Producer(
+        {"bootstrap.servers": rig.broker.address, "transactional.id": rig.group, "log_level": 0}
+    )
+    writer.init_transactions(60)
+    writer.begin_transaction()
+    for partition in range(rig.partitions):
+        writer.produce(rig.state, b"never committed", b"checkpoint", partition)
+    writer.flush(60)
+    return writer
+
+
+def test_models_restore_from_a_compacted_topic(rig):
+    def first_checkpoint():
+        return min(each.offset() for each in rig.broker.read(rig.state) if each.key() == b"checkpoint")
+
+    rig.compact_eagerly()
+    open_transaction(rig)
+    fencer = ck.Producer(
+        {"bootstrap.servers": rig.broker.address, "transactional.id": rig.group, "log_level": 0}
+    )
+    fencer.init_transactions(60)
+    with rig.flowing():
+        process = rig.start()
+        rig.progresses()
+        for _ in range(4):  # Passes enough to leave nothing of the fenced writer but an empty marker.
+            before = first_checkpoint()
+            rig.wait(lambda before=before: first_checkpoint() > before)
+    process.stop()
+    rig.feed(500)
+    rig.start()
+    assert by_key(rig.finish()) == rig.clean_run()
 
 
 def test_evicted_models_come_back_and_survive_a_crash(rig):
@@ -86,14 +121,7 @@ def test_processes_join_and_leave_during_a_restore(rig):
     rig.start()
     rig.finish()
     # An open transaction in the state topic holds every restore up for as long as the test likes.
-    writer = ck.Producer(
-        {"bootstrap.servers": rig.broker.address, "transactional.id": rig.group, "log_level": 0}
-    )
-    writer.init_transactions(60)
-    writer.begin_transaction()
-    for partition in range(rig.partitions):
-        writer.produce(rig.state, b"never committed", b"checkpoint", partition)
-    writer.flush(60)
+    writer = open_transaction(rig)
 
     rig.feed(2000)
     first = rig.start()

@@ -46,7 +46,7 @@ def test_scores_alerts_and_dead_letters_reach_their_topics(rig):
     rig.feed(1000)
     process = rig.start()
     assert by_key(rig.finish()) == rig.clean_run()
-    assert process.log.count("with 0 messages to replay") == rig.partitions
+    assert process.log.count("offsets to replay: 0") == rig.partitions
 
 
 @pytest.mark.parametrize("keyed", [True, False], ids=["payload key", "no key"])

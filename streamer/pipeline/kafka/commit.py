@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from streamer.notify import Notifier
 from streamer.pipeline.dispatch import Dispatcher
 from streamer.pipeline.kafka.deployment import Deployment
 from streamer.pipeline.kafka.holdings import Holdings
+from streamer.pipeline.kafka.outbox import Outbox
 from streamer.pipeline.kafka.partition import Partition
 from streamer.transport.kafka.client import Committed
 
@@ -14,6 +16,8 @@ MODEL_BYTES = 4 << 20  # In one commit, so that a large snapshot neither times o
 
 
 class Committer:
+    """One commit at a time travels on a thread, while the next batch is read and scored."""
+
     def __init__(
         self, deployment: Deployment, holdings: Holdings, dispatcher: Dispatcher, notifier: Notifier
     ) -> None:
@@ -21,6 +25,8 @@ class Committer:
         self._deployment, self._holdings = deployment, holdings
         self._dispatcher, self._notifier = dispatcher, notifier
         self._backlog = 0  # Bytes of models left waiting by the last turn.
+        self._sender = ThreadPoolExecutor(1, "commit")
+        self._sending: Future[None] | None = None
 
     def commit(self) -> None:
         """Commit a turn's work, and whatever models it evicted; and make headway with snapshots."""
@@ -39,7 +45,16 @@ class Committer:
             partition.snapshot()
             while partition.saving:
                 self._commit()
+        self.wait()
         self._backlog = self._waiting_bytes()
+
+    def wait(self) -> None:
+        """Return once all work is committed, or raise."""
+        if self._sending:
+            self._sending.result()
+
+    def close(self) -> None:
+        self._sender.shutdown()
 
     def _snapshot_when_due(self, partitions: list[Partition]) -> None:
         """Few at a time, since a snapshot is a second copy of the models until it is written."""
@@ -56,44 +71,44 @@ class Committer:
         return sum(partition.store.waiting_bytes for partition in self._holdings.partitions.values())
 
     def _commit(self) -> None:
-        deployment, member, writer = self._deployment, self._holdings.member, self._deployment.writer
-        transactional, patience = (
-            deployment.settings.kafka.transactions,
-            deployment.settings.kafka.timeout_seconds,
-        )
-        alerts = {
-            partition: self._notifier.dump(number) for number, partition in self._holdings.partitions.items()
-        }
+        self.wait()
+        partitions = self._holdings.partitions
+        alerts = {partition: self._notifier.dump(number) for number, partition in partitions.items()}
         changed = [partition for partition, blob in alerts.items() if partition.changed(blob)]
         if not changed:
             return
         self.time = time.monotonic()
-        offsets = {
-            # A jump that is still to be taken stays as the operator left it.
-            each.number: Committed(each.point.input, self._holdings.note)
-            if each.jump is None
-            else Committed(each.jump, "")
-            for each in changed
-        }
+        self._dispatcher.flush()  # Results come first: a crash may repeat them, but never loses them.
+        state, before = Outbox(), self._waiting_bytes()
+        for partition in changed:
+            partition.write(state, alerts[partition], MODEL_BYTES - before + self._waiting_bytes())
+        offsets = {partition.number: partition.offset(self._holdings.note) for partition in changed}
+        self._sending = self._sender.submit(self._send, self._deployment.outbox.take(), state, offsets)
+        if self._waiting_bytes() < before:
+            self.wait()  # A model that has left the queue can be found again only once it has its place.
 
-        # 1. Results come first: a crash may repeat them outside a transaction, but never loses them.
-        self._dispatcher.flush()
-        if transactional:
+    def _send(self, results: Outbox, state: Outbox, offsets: dict[int, Committed]) -> None:
+        writer, member, kafka = (
+            self._deployment.writer,
+            self._holdings.member,
+            self._deployment.settings.kafka,
+        )
+
+        # 1. Results, dead letters and routed points.
+        if kafka.transactions:
             writer.begin()
-        deployment.outbox.empty_into(writer)
+        results.send_to(writer)
 
         # 2. With no transaction, the group's refusal is all that keeps a former owner from writing state.
-        if not transactional:
-            writer.flush(patience)
+        if not kafka.transactions:
+            writer.flush(kafka.timeout_seconds)
             member.commit(offsets)
 
         # 3. State reaches the log before the offsets are sent. So either the group refuses them, or
         #    the next owner finds this transaction in the log and waits for its outcome.
-        spare = MODEL_BYTES - self._waiting_bytes()
-        for partition in changed:
-            partition.write(writer, alerts[partition], spare + self._waiting_bytes())
-        writer.flush(patience)
+        state.send_to(writer)
+        writer.flush(kafka.timeout_seconds)
 
         # 4. The offsets fence the transaction.
-        if transactional:
+        if kafka.transactions:
             writer.commit(offsets, member)

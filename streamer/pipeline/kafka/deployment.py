@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
 from streamer.errors import StreamerError
-from streamer.pipeline.kafka.outbox import Outbox
+from streamer.pipeline.kafka.outbox import DeferredTopic, Outbox
 from streamer.settings import Settings
 from streamer.sink import Sink
 from streamer.transport import is_kafka
@@ -104,7 +104,7 @@ def deploy(settings: Settings, assumed_bytes: int, stack: ExitStack) -> Deployme
         if name in (source.name, state.name, route.name):
             raise StreamerError(f"{url} is an output, but streamer reads that topic; choose another")
         rooms.append(place(name, {}).room)
-        return outbox.topic(name, rooms[-1])
+        return DeferredTopic(outbox, name, rooms[-1])
 
     sinks: list[Sink] = [
         TopicSink(destination(each.to), each) for each in settings.output if is_kafka(each.to)

@@ -13,6 +13,7 @@ from streamer.pipeline.kafka.intake import Intake
 from streamer.pipeline.kafka.partition import ALERTS, CHECKPOINT, Partition
 from streamer.state.topic import Fetch, TopicStore
 from streamer.transport.kafka.client import Bounds, Committed, Interrupted, Log
+from streamer.wording import count
 
 log = logging.getLogger(__name__)
 
@@ -138,8 +139,8 @@ class Holdings:
         if store.notes.pop(
             CHECKPOINT, None
         ):  # So that it is written, and the offset bears this session's note.
-            counts = number, len(partition.scorer.keys()), point.delivered - point.replay
-            log.info("partition %d: restored %d models, with %d messages to replay", *counts)
+            counts = number, count(len(partition.scorer.keys()), "model"), point.delivered - point.replay
+            log.info("partition %d: restored %s; offsets to replay: %d", *counts)
         if jump is None or (partition.replaying and not partition.routed):
             self._intake.open(partition.input, point.input if partition.routed else point.replay)
         if partition.route:

@@ -38,6 +38,7 @@ class Intake:
     def __init__(self, reader: Reader) -> None:
         self.limit = FIRST_LIMIT
         self._reader = reader
+        self._taken = 0  # Since the last fill.
         self._queues: dict[Log, _Queue] = {}
 
     def expect(self, log: Log, end: int) -> None:
@@ -57,6 +58,9 @@ class Intake:
         self._regulate()
         count, size, idle = 0, 0, time.monotonic() + IDLE_SECONDS
         busy = any(queue.waiting for queue in self._queues.values())
+        if busy and self._taken >= FIRST_LIMIT:  # There is work in hand, and enough of it for a commit.
+            until = 0.0
+        self._taken = 0
         while count < self.limit and size < MAX_TURN_BYTES:
             before = count
             for log, messages in self._reader.poll(
@@ -90,6 +94,7 @@ class Intake:
         queue = self._queues[log]
         if not (waiting := queue.waiting) or not count:
             return None
+        self._taken += min(count, len(waiting.offsets))
         if count >= len(waiting.offsets):
             queue.waiting, queue.size = None, 0
             return waiting

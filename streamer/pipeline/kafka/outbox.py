@@ -1,28 +1,34 @@
 """Messages that wait for the next commit, so that no transaction is open while a slow sink works."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from streamer.transport.kafka.client import Keys, Log, Values, Writer
 
 
+@dataclass(slots=True)
 class Outbox:
-    def __init__(self) -> None:
-        self.keyed: list[tuple[str, Keys, Values]] = []
-        self.routed: list[tuple[Log, bytes]] = []
+    """Takes what a `Writer` would."""
 
-    def topic(self, name: str, room: int) -> "_Deferred":
-        return _Deferred(self, name, room)
+    calls: list[Callable[[Writer], None]] = field(default_factory=list)
 
-    def empty_into(self, writer: Writer) -> None:
-        for log, block in self.routed:
-            writer.append(log, b"", block, None)
-        for topic, keys, values in self.keyed:
-            writer.send(topic, keys, values)
-        self.keyed, self.routed = [], []
+    def send(self, topic: str, keys: Keys, values: Values) -> None:
+        self.calls.append(lambda writer: writer.send(topic, keys, values))
+
+    def append(self, log: Log, key: bytes, value: bytes, placed: Callable[[int], object] | None) -> None:
+        self.calls.append(lambda writer: writer.append(log, key, value, placed))
+
+    def take(self) -> "Outbox":
+        taken, self.calls = Outbox(self.calls), []
+        return taken
+
+    def send_to(self, writer: Writer) -> None:
+        for call in self.calls:
+            call(writer)
 
 
 @dataclass(slots=True)
-class _Deferred:
+class DeferredTopic:
     """A `Destination` that the commit delivers."""
 
     outbox: Outbox
@@ -30,7 +36,7 @@ class _Deferred:
     room: int
 
     def send(self, keys: Keys, values: Values) -> None:
-        self.outbox.keyed.append((self.name, keys, values))
+        self.outbox.send(self.name, keys, values)
 
     def flush(self) -> None:
         pass

@@ -14,9 +14,10 @@ from streamer.errors import StreamerError
 from streamer.pipeline.kafka import blocks
 from streamer.pipeline.kafka.checkpoint import Checkpoint, Seen, next_epoch
 from streamer.pipeline.kafka.deployment import Deployment
+from streamer.pipeline.kafka.outbox import Outbox
 from streamer.state.topic import TopicStore
 from streamer.state.topic_format import Stamp
-from streamer.transport.kafka.client import Log, Writer
+from streamer.transport.kafka.client import Committed, Log
 
 log = logging.getLogger(__name__)
 
@@ -99,22 +100,26 @@ class Partition:
         self.point.input, self.point.input_id, self.jump = self.jump, self._input_id, None
         self._new_epoch()
 
+    def offset(self, note: str) -> Committed:
+        """For the group. A jump that is still to be taken stays as the operator left it."""
+        return Committed(self.point.input, note) if self.jump is None else Committed(self.jump, "")
+
     def changed(self, alerts: bytes) -> bool:
         notes = self.store.notes
         moved = msgspec.json.encode(self.point) != notes.get(CHECKPOINT)
         return moved or self.saving or self.store.waiting_bytes > 0 or alerts != notes.get(ALERTS, b"")
 
-    def write(self, writer: Writer, alerts: bytes, model_bytes: int) -> None:
+    def write(self, outbox: Outbox, alerts: bytes, model_bytes: int) -> None:
         """In this order, a write that is cut short leaves a state that restores."""
         stamp = Stamp(self.point.epoch, self.cursor)
-        self.store.write_note(writer, ALERTS, alerts, stamp)
+        self.store.write_note(outbox.append, ALERTS, alerts, stamp)
         if self._frozen:
             self.snapshot()
         if model_bytes > 0:
-            self._owed -= self.store.write_models(writer, model_bytes)
+            self._owed -= self.store.write_models(outbox.append, model_bytes)
         if self._snapshot and self._owed <= 0:
             (self.point.replay, self.point.seen, self.snapshot_time), self._snapshot = self._snapshot, None
-        self.store.write_note(writer, CHECKPOINT, msgspec.json.encode(self.point), stamp)
+        self.store.write_note(outbox.append, CHECKPOINT, msgspec.json.encode(self.point), stamp)
 
     def _new_epoch(self) -> None:
         self.point.epoch, self._ahead = next_epoch(self.point.epoch), 0

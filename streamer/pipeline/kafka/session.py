@@ -24,6 +24,7 @@ from streamer.transport.kafka.client import Interrupted, Log
 
 log = logging.getLogger(__name__)
 
+FOLLOW_SECONDS = 0.5  # Each look at the group first waits for the commit under way.
 PROBE_SECONDS = 5.0  # After this much silence, ask whether the broker is still there.
 POINT_BYTES = 100  # In a block, roughly.
 NO_ROWS = np.empty(0, np.int64)
@@ -41,20 +42,23 @@ class Session:
         self._deployment, self._status, self._notifier = deployment, status, notifier
         self._decoder = MessageDecoder(deployment.settings.input)
         self._dispatcher = Dispatcher([*deployment.sinks, *sinks], status)
-        self._intake = Intake(deployment.cluster.reader(deployment.group, wait_ms=100))
+        self._intake = Intake(deployment.cluster.reader(deployment.group, wait_ms=50))
         self._holdings = Holdings(deployment, self._intake, notifier, seeds)
         self._committer = Committer(deployment, self._holdings, self._dispatcher, notifier)
         self._at_home: set[int] = set()  # Partitions whose points have all been at home, so far.
-        self._heard = time.monotonic()
+        self._heard, self._followed = time.monotonic(), -FOLLOW_SECONDS
         status.scorers = lambda: [partition.scorer for partition in list(self._holdings.partitions.values())]
 
     def turn(self) -> None:
         status, intake = self._status, self._intake
         status.heartbeat = time.monotonic()
-        if not self._holdings.follow():
-            status.lag = {}
-            self._probe()
-            return
+        if status.heartbeat - self._followed > FOLLOW_SECONDS:
+            self._committer.wait()
+            if not self._holdings.follow():
+                status.lag = {}
+                self._probe()
+                return
+            self._followed = time.monotonic()
         self._report()
         count = intake.fill(self._committer.time + self._deployment.settings.kafka.commit_seconds)
         began = status.read_time = time.monotonic()
@@ -80,6 +84,7 @@ class Session:
             self._committer.settle(list(self._holdings.partitions.values()))
 
     def close(self) -> None:
+        self._committer.close()
         self._holdings.close()
         status = self._status
         status.scorers, status.lag, status.restoring, status.restore_progress = tuple, {}, True, 0.0
@@ -173,7 +178,7 @@ class Session:
             if isinstance(routed, Reject):
                 rejects[number].append(routed)
             else:
-                deployment.outbox.routed.append((Log(deployment.route.name, number), routed))
+                deployment.outbox.append(Log(deployment.route.name, number), b"", routed, None)
         for partition, some in decoded.items():
             if rejects[partition.number]:
                 batch = replace(blocks.take(some[0], NO_ROWS), rejects=rejects[partition.number])

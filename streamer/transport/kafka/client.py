@@ -113,8 +113,8 @@ class Cluster(Protocol):
     def config(self, topic: str) -> dict[str, str]:
         """Empty where this user may not see it."""
 
-    def create(self, topic: str, partitions: int, replicas: int, config: Mapping[str, str]) -> None:
-        """Does nothing if the topic exists. A count of -1 takes the broker's default."""
+    def create(self, topic: str, partitions: int, replicas: int, config: Mapping[str, str]) -> bool:
+        """False if the topic exists. A count of -1 takes the broker's default."""
 
     def grow(self, topic: str, partitions: int) -> None: ...
 

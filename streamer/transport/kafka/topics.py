@@ -42,13 +42,14 @@ def ensure(
     """Describe a topic, creating it first if it is missing."""
     if info := cluster.describe(topic):
         return info
-    cluster.create(topic, partitions, replicas, config)
+    created = cluster.create(topic, partitions, replicas, config)
     deadline = time.monotonic() + CREATION_SECONDS
     while not (info := cluster.describe(topic)):
         if time.monotonic() > deadline:
             raise Interrupted(f"topic {topic} was created, but the brokers do not list it yet")
         time.sleep(0.05)
-    log.info("created topic %s (partitions: %d, replicas: %d)", topic, info.partitions, info.replicas)
+    if created:
+        log.info("created topic %s (partitions: %d, replicas: %d)", topic, info.partitions, info.replicas)
     return info
 
 

@@ -64,9 +64,11 @@ class ConfluentCluster:
             return {name: entry.value for name, entry in found.items()}
         return {}
 
-    def create(self, topic: str, partitions: int, replicas: int, config: Mapping[str, str]) -> None:
+    def create(self, topic: str, partitions: int, replicas: int, config: Mapping[str, str]) -> bool:
         with self._faults.explained(f"create topic {topic}"), ignoring(KafkaError.TOPIC_ALREADY_EXISTS):
             self._ask(self._admin.create_topics, [NewTopic(topic, partitions, replicas, config=dict(config))])
+            return True
+        return False
 
     def grow(self, topic: str, partitions: int) -> None:
         with self._faults.explained(f"add partitions to topic {topic}"):
@@ -112,7 +114,7 @@ class ConfluentCluster:
             with self._faults.explained("start transactions"):
                 producer.init_transactions(self._faults.timeout)
             self._made.callback(_abort, producer)
-        return Writer(self._faults, producer)
+        return Writer(self._faults, producer, bool(transactional_id))
 
     def close(self) -> None:
         self._made.close()

@@ -103,12 +103,14 @@ class Reader:
 
 
 class Writer:
-    def __init__(self, faults: Faults, producer: Any) -> None:
+    def __init__(self, faults: Faults, producer: Any, transactional: bool) -> None:
+        # A transaction fails if any message did, which spares a report on each.
+        self._reporter = None if transactional else self._report
         self._faults, self._producer = faults, producer
         self._error = None
 
     def send(self, topic: str, keys: Keys, values: Values) -> None:
-        produce, report = self._producer.produce, self._report
+        produce, report = self._producer.produce, self._reporter
         with self._faults.explained(f"write to topic {topic}"):
             for key, value in zip(keys, values, strict=True):
                 produce(topic, value, key, -1, report)

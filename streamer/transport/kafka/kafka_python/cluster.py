@@ -58,16 +58,17 @@ class KafkaPythonCluster:
         )
         return {name: entry["value"] for name, entry in found["topic"][topic].items()}
 
-    def create(self, topic: str, partitions: int, replicas: int, config: Mapping[str, str]) -> None:
+    def create(self, topic: str, partitions: int, replicas: int, config: Mapping[str, str]) -> bool:
         wanted = {topic: {"num_partitions": partitions, "replication_factor": replicas, "configs": config}}
 
-        def create() -> None:
+        def create() -> bool:
             [outcome] = self._admin.create_topics(wanted, raise_errors=False)["topics"]
             error = errors.for_code(outcome["error_code"])
             if error not in (errors.NoError, errors.TopicAlreadyExistsError):
                 raise error(outcome["error_message"])
+            return error is errors.NoError
 
-        self._faults.ask(f"create topic {topic}", create)
+        return self._faults.ask(f"create topic {topic}", create)
 
     def grow(self, topic: str, partitions: int) -> None:
         self._faults.ask(

@@ -9,6 +9,7 @@ from kafka import (
     OffsetAndMetadata,
     TopicPartition,
 )
+from kafka.consumer.fetcher import Fetcher
 
 from streamer.batch import Messages
 from streamer.transport.kafka import client
@@ -26,6 +27,8 @@ class Member:
         self.assigned: frozenset[int] | None = None
         self.generation = 0
         consumer.subscribe([topic])
+        with faults.explained(f"describe topic {topic}"):  # A leader that has yet to see it assigns nothing.
+            consumer.beginning_offsets([TopicPartition(topic, 0)], faults.timeout * 1000)
 
     def poll(self, seconds: float) -> None:
         coordinator = self._consumer._coordinator
@@ -59,6 +62,14 @@ class Member:
 
     def native(self, offsets: Mapping[int, Committed]) -> dict[Any, Any]:
         return {TopicPartition(self._topic, p): OffsetAndMetadata(*each) for p, each in offsets.items()}
+
+
+def _contains_abort_marker(_: Any, batch: Any) -> bool:
+    """The library's own raises on a marker that compaction has emptied, so no restore could pass one."""
+    return batch.is_control_batch and any(record.abort for record in batch)
+
+
+Fetcher.PartitionRecords._contains_abort_marker = _contains_abort_marker
 
 
 class Reader:
