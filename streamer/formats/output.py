@@ -1,18 +1,20 @@
 """Results as strict JSON."""
 
+from datetime import UTC, datetime
 from functools import lru_cache
 from itertools import repeat
 from typing import Any
 
 import msgspec
 import numpy as np
-import polars as pl
+from numpy.typing import NDArray
 
 from streamer.batch import ALERT_NAMES, Results
 from streamer.formats.points import Rows, pick
 from streamer.settings.output import Output
 
 _ENCODER = msgspec.json.Encoder()  # Writes NaN and infinities as null.
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _OWN_FIELDS = ("offset", "partition", "time", "key", "score", "anomaly", "cluster", "cell")
 _RARE_FIELDS = ("alert", "incident", "why")
 
@@ -48,15 +50,12 @@ def _records(results: Results, rows: Rows, output: Output) -> list[Any]:
     if not len(rows):
         return []
     batch, verdicts = results
-    absent = repeat(None)
     columns: dict[str, Any] = {"offset": batch.offsets[rows].tolist()}
     if batch.origins is not None:
         columns["partition"] = batch.origins[rows].tolist()
     elif batch.partition is not None:
         columns["partition"] = repeat(batch.partition)
-    times = batch.times[rows]
-    dated = not np.isnat(times).all()
-    columns["time"] = pl.Series(times).dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ").to_list() if dated else absent
+    columns["time"] = _datetimes(batch.times[rows])
     columns["key"] = pick([key or None for key in batch.keys], batch.key_index[rows])
     columns["score"] = verdicts.score[rows].round(3).tolist()
     columns["anomaly"] = verdicts.anomaly[rows].tolist()
@@ -70,6 +69,11 @@ def _records(results: Results, rows: Rows, output: Output) -> list[Any]:
     records = list(map(_record_type(tuple(columns)), *columns.values()))
     _explain(results, rows, records)
     return records
+
+
+def _datetimes(times: NDArray[np.datetime64]) -> list[datetime | None]:
+    spans = (times - np.datetime64(0, "us")).tolist()
+    return [None if span is None else _EPOCH + span for span in spans]
 
 
 def _explain(results: Results, rows: Rows, records: list[Any]) -> None:

@@ -37,7 +37,7 @@ def test_records():
         {"offset": 7, "score": None, "anomaly": False},
         {"offset": 8, "time": "2026-01-05T12:00:00Z", "key": KEY, "score": 5.31, "anomaly": True}
         | {"alert": "firing", "incident": incident, "why": why},
-        {"offset": 9, "time": "2026-01-05T12:00:00.250Z", "key": KEY, "score": 0, "anomaly": False}
+        {"offset": 9, "time": "2026-01-05T12:00:00.250000Z", "key": KEY, "score": 0, "anomaly": False}
         | {"alert": "resolved", "incident": incident},
     ]
 

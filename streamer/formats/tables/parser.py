@@ -201,14 +201,18 @@ def _columns(
     names: Sequence[str], cells: pl.Series, numbers: NDArray[np.float64], starts: Rows
 ) -> list[Column]:
     """`starts` has the place of each point's first cell."""
-    rows = np.arange(len(starts))
+    if not (count := len(starts)):
+        return []
+    rows, places = np.arange(count), np.arange(len(names))[:, None] + starts
+    values = numbers[places]
+    wordy = np.flatnonzero(np.isnan(values).any(axis=1)).tolist()
+    gathered = cells.gather(places[wordy].ravel()) if wordy else cells  # One call: each has a fixed cost.
+    texts = {column: gathered.slice(at * count, count) for at, column in enumerate(wordy)}
 
-    def listed(place: int) -> list[str]:
-        return cells.gather(starts + place).to_list()
+    def listed(column: int) -> list[str]:
+        return (texts[column] if column in texts else cells.gather(places[column])).to_list()
 
-    columns = []
-    for place, name in enumerate(names if len(starts) else ()):
-        values = numbers[starts + place]
-        text = cells.gather(starts + place) if np.isnan(values).any() else None
-        columns.append(Column(name, rows, values, partial(listed, place), text))
-    return columns
+    return [
+        Column(name, rows, values[column], partial(listed, column), texts.get(column))
+        for column, name in enumerate(names)
+    ]
