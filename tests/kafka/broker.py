@@ -149,7 +149,7 @@ class Broker:
 
     def produce(self, topic, messages):
         """Send values, (key, value) pairs or (key, value, partition) triples, in order."""
-        config = {"partitioner": "murmur2_random", "enable.idempotence": True, "message.max.bytes": 1 << 26}
+        config = {"partitioner": "murmur2_random", "max.in.flight": 1, "message.max.bytes": 1 << 26}
         producer = ck.Producer(self._config | config | {"queue.buffering.max.messages": 0})
         producer.list_topics(topic, timeout=60)
         errors = []
@@ -170,9 +170,11 @@ class Broker:
     def consumer(self, topic, **config):
         """A read-committed consumer at the start of every partition."""
         config |= {"group.id": "tests", "enable.auto.commit": False, "fetch.wait.max.ms": 20}
-        consumer = ck.Consumer(self._config | config | {"fetch.queue.backoff.ms": 10})
-        partitions = range(self.partitions(topic))
-        consumer.assign([ck.TopicPartition(topic, each, ck.OFFSET_BEGINNING) for each in partitions])
+        consumer = ck.Consumer(
+            self._config | config | {"fetch.queue.backoff.ms": 10, "auto.offset.reset": "earliest"}
+        )
+        partitions = consumer.list_topics(topic, timeout=60).topics[topic].partitions
+        consumer.assign([ck.TopicPartition(topic, each, 0) for each in partitions])
         return consumer
 
     def read(self, topic):

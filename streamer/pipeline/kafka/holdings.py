@@ -141,6 +141,14 @@ class Holdings:
         ):  # So that it is written, and the offset bears this session's note.
             counts = number, count(len(partition.scorer.keys()), "model"), point.delivered - point.replay
             log.info("partition %d: restored %s; offsets to replay: %d", *counts)
+        if (
+            self._deployment.settings.state.frozen
+            and partition.route
+            and not (self._seeds or partition.scorer.keys())
+        ):
+            log.warning(
+                "partition %d is frozen with no models, so it scores nothing; add --state DIR", number
+            )
         if jump is None or (partition.replaying and not partition.routed):
             self._intake.open(partition.input, point.input if partition.routed else point.replay)
         if partition.route:

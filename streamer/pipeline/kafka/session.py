@@ -24,7 +24,7 @@ from streamer.transport.kafka.client import Interrupted, Log
 
 log = logging.getLogger(__name__)
 
-FOLLOW_SECONDS = 0.5  # Each look at the group first waits for the commit under way.
+FOLLOW_SECONDS = 0.3  # Each look at the group first waits for the commit under way.
 PROBE_SECONDS = 5.0  # After this much silence, ask whether the broker is still there.
 POINT_BYTES = 100  # In a block, roughly.
 NO_ROWS = np.empty(0, np.int64)

@@ -112,6 +112,7 @@ class ConfluentCluster:
         self._made.callback(producer.purge, blocking=False)
         if transactional_id:
             with self._faults.explained("start transactions"):
+                producer.cluster_id(self._faults.timeout)  # Unconnected, the next call idles half a second.
                 producer.init_transactions(self._faults.timeout)
             self._made.callback(_abort, producer)
         return Writer(self._faults, producer, bool(transactional_id))

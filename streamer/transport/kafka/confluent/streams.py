@@ -61,9 +61,13 @@ class Reader:
     def __init__(self, faults: Faults, consumer: Any) -> None:
         self._faults, self._consumer = faults, consumer
         self._positions: dict[Log, int] = {}
+        self._known: set[str] = set()
 
     def start(self, log: Log, offset: int) -> None:
         self.stop(log)
+        if log.topic not in self._known:  # Left to find the topic's leaders, it takes half a second.
+            with self._faults.explained(f"describe topic {log.topic}"):
+                self._known.update(self._consumer.list_topics(log.topic, self._faults.timeout).topics)
         self._consumer.incremental_assign([TopicPartition(*log, offset)])
         self._positions[log] = offset
 
