@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 FIRING, RESOLVED = 1, 2
 ALERT_NAMES = {FIRING: "firing", RESOLVED: "resolved"}
 MAX_REASONS = 3
+KINDS = ("range", "combination", "jump", "season", "shift", "noisy", "flat")  # Of trouble in a feature.
 
 
 @dataclass(slots=True)
@@ -69,6 +70,17 @@ class Reason(NamedTuple):
     value: float
     expected: float
     share: float
+    kind: str
+
+
+def reasons(features: Sequence[str], columns: Iterable[NDArray]) -> list[Reason]:
+    """From one row of each of `Verdicts.why`."""
+    rows = zip(*(column.tolist() for column in columns), strict=True)
+    return [
+        Reason(features[j], value, expected, share, KINDS[kind])
+        for j, value, expected, share, kind in rows
+        if j >= 0
+    ]
 
 
 class Verdicts(NamedTuple):
@@ -86,9 +98,14 @@ class Verdicts(NamedTuple):
     why_value: NDArray[np.float64]
     why_expected: NDArray[np.float64]
     why_share: NDArray[np.float64]
+    why_kind: NDArray[np.int8]  # A place in KINDS.
     # Shaped like the batch's values if they were asked for, else with no rows.
     observed: NDArray[np.float64]  # The values as the model saw them: counters are rates.
     expected: NDArray[np.float64]
+
+    @property
+    def why(self) -> tuple[NDArray, ...]:
+        return self.why_feature, self.why_value, self.why_expected, self.why_share, self.why_kind
 
 
 class Results(NamedTuple):
@@ -101,9 +118,7 @@ class Results(NamedTuple):
         v = self.verdicts
         if not v.anomaly[row]:
             return []
-        columns = (v.why_feature, v.why_value, v.why_expected, v.why_share)
-        reasons = zip(*(column[row].tolist() for column in columns), strict=True)
-        return [Reason(self.batch.features[feature], *rest) for feature, *rest in reasons if feature >= 0]
+        return reasons(self.batch.features, (column[row] for column in v.why))
 
     def incident_id(self, row: int) -> str:
         """The same from an incident's firing to its resolving, and on every replay."""

@@ -1,12 +1,22 @@
 """Numbers, times and reasons as people read them, for the terminal and the report."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from streamer.batch import Reason
 from streamer.logs import printable
+
+COMPLAINTS = {
+    "range": "was {}, expected {}",
+    "combination": "was {}, but the nearest known pattern has {}",
+    "jump": "jumped to {} from about {}",
+    "season": "was {}, expected {} at this time",
+    "shift": "has shifted: was {}, expected {}",
+    "noisy": "is noisier than usual: was {}, around {}",
+    "flat": "is flatter than usual: was {}, normally moves around {}",
+}
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -25,8 +35,13 @@ def contrast(reason: Reason) -> tuple[str, str]:
     return next((pair for pair in pairs if pair[0] != pair[1]), pairs[0])
 
 
-def explanation(reasons: Sequence[Reason]) -> str:
-    return "; ".join("{} was {}, expected {}".format(printable(r.feature), *contrast(r)) for r in reasons)
+def explanation(reasons: Sequence[Reason], name: Callable[[str], str] = printable) -> str:
+    """`name` makes a feature's name safe to show."""
+    return "; ".join(f"{name(reason.feature)} {complaint(reason)}" for reason in reasons)
+
+
+def complaint(reason: Reason) -> str:
+    return COMPLAINTS[reason.kind].format(*contrast(reason))
 
 
 def count(amount: int, noun: str, plural: str | None = None) -> str:

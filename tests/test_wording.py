@@ -20,7 +20,7 @@ def test_numbers(value, text):
 
 
 def test_a_value_is_told_apart_from_the_expected_one():
-    assert wording.contrast(Reason("x", 1e9 + 0.3, 1e9, 1)) == ("1,000,000,000.3", "1,000,000,000")
+    assert wording.contrast(Reason("x", 1e9 + 0.3, 1e9, 1, "range")) == ("1,000,000,000.3", "1,000,000,000")
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from streamer.model import layout
+from streamer.model import layout, seasons
 from streamer.settings.detection import Model
 
 KEY_OVERHEAD = 200  # Bytes for a key's name and its entries in the table.
@@ -13,9 +13,10 @@ KEY_OVERHEAD = 200  # Bytes for a key's name and its entries in the table.
 
 class Bank:
     def __init__(self, number: int, features: tuple[str, ...], shape: Model) -> None:
+        units, bins = shape.map_rows * shape.map_columns, sum(map(seasons.bin_count, shape.periods_seconds))
         self.number = number
         self.features = features
-        self.models = layout.allocate(1, len(features), shape)
+        self.models = layout.allocate(1, len(features), shape.clusters, units, bins)
         self.model_bytes = sum(part.nbytes for part in self.models) + KEY_OVERHEAD
         self.keys: list[str] = []  # By slot.
         self.seen = np.zeros(1, np.int64)  # When each key last had a point, on the table's clock.

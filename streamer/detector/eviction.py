@@ -18,7 +18,7 @@ def choose(banks: Sequence[Bank], max_bytes: int) -> Iterator[tuple[Bank, NDArra
     counts = [len(bank) for bank in banks]
     order = np.argsort(np.concatenate([bank.seen[: len(bank)] for bank in banks]), kind="stable")[::-1]
     sizes = np.repeat([bank.model_bytes for bank in banks], counts)[order]
-    warming = np.concatenate([bank.models.head["points"][: len(bank)] < WARM_UP for bank in banks])[order]
+    warming = np.concatenate([bank.models.head["seen"][: len(bank)] < WARM_UP for bank in banks])[order]
     surplus = warming & (np.cumsum(sizes * warming) > NEWCOMERS_SHARE * max_bytes)
     ranking = np.argsort(surplus, kind="stable")
     too_many = np.cumsum(sizes[ranking]) > (1 - FREED_SHARE) * max_bytes

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from streamer.batch import ALERT_NAMES, Results
+from streamer.batch import ALERT_NAMES, KINDS, Results
 from streamer.formats.points import Rows, pick
 from streamer.settings.output import Output
 
@@ -24,6 +24,7 @@ class _Reason(msgspec.Struct, gc=False):
     value: float
     expected: float
     share: float
+    kind: str
 
 
 def encode(results: Results, output: Output) -> bytes:
@@ -87,10 +88,11 @@ def _explain(results: Results, rows: Rows, records: list[Any]) -> None:
     anomalies = rows[places]
     given = verdicts.why_feature[anomalies] >= 0
     names = pick(batch.features, verdicts.why_feature[anomalies][given])
+    kinds = pick(KINDS, verdicts.why_kind[anomalies][given])
     value, expected, share = (
         figure[anomalies][given] for figure in (verdicts.why_value, verdicts.why_expected, verdicts.why_share)
     )
-    reasons = list(map(_Reason, names, value.tolist(), expected.tolist(), share.round(3).tolist()))
+    reasons = list(map(_Reason, names, value.tolist(), expected.tolist(), share.round(3).tolist(), kinds))
     ends = given.sum(axis=1).cumsum().tolist()
     for place, start, end in zip(places.tolist(), [0, *ends], ends, strict=False):
         records[place].why = reasons[start:end]

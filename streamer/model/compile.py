@@ -12,17 +12,19 @@ import platformdirs
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-OPTIONS = {
+FAST_MATH = {"contract", "nsz"}  # Not nnan or ninf: NaN marks a missing value.
+OPTIONS: dict[str, Any] = {
     "nogil": True,
     "error_model": "numpy",
-    "fastmath": {"contract", "arcp", "nsz", "reassoc"},  # Not nnan or ninf: NaN marks a missing value.
+    "fastmath": FAST_MATH,
     "_nrt": False,  # No reference counts, so array views are free and allocation does not compile.
 }
 
 
 def _cache_folder() -> Path:
     """Named after all kernel sources, because numba watches only a function's own file."""
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    here = Path(__file__).parent
+    sources = b"".join(path.read_bytes() for path in [*sorted(here.glob("*.py")), here.parent / "batch.py"])
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("streamer")
     folder = Path(root, hashlib.blake2b(sources, digest_size=8).hexdigest())
     with contextlib.suppress(OSError):
@@ -35,13 +37,24 @@ CACHE = _cache_folder()
 
 def kernel(function: Function) -> Function:
     """Compile a function that other kernels call."""
-    return cast(Function, numba.njit(function, **OPTIONS))
+    return cast(
+        Function,
+        numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)(function),
+    )
+
+
+def macro(function: Function) -> Function:
+    """A kernel pasted into its callers, for results that numba cannot return: tuples holding records."""
+    return cast(Function, numba.njit(inline="always", **OPTIONS)(function))
 
 
 def entry(function: Function) -> Function:
     """Compile a function that Python calls, and cache it if there is a writable place."""
-    previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE)
+    config: Any = numba.config
+    previous, config.CACHE_DIR = config.CACHE_DIR, str(CACHE)
     try:
-        return cast(Function, numba.njit(function, cache=os.access(CACHE, os.W_OK), **OPTIONS))
+        return cast(
+            Function, numba.njit(cache=os.access(CACHE, os.W_OK), no_cfunc_wrapper=True, **OPTIONS)(function)
+        )
     finally:
-        numba.config.CACHE_DIR = previous
+        config.CACHE_DIR = previous

@@ -1,98 +1,188 @@
-"""Score, then learn, point by point."""
+"""The life of a point: read, placed among the prototypes, scored, reported, and only then learned."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from streamer.batch import FIRING, RESOLVED, Verdicts
-from streamer.model.compile import entry, kernel
-from streamer.model.layout import WARM_UP, Models
-
-
-@kernel
-def _nearest(prototypes: Any, features: Any, point: Any) -> tuple[int, float]:
-    best, least = 0, np.inf
-    for k in range(prototypes.shape[1]):
-        distance = 0.0
-        for j in range(len(point)):
-            distance += (point[j] - prototypes[j, k]) ** 2 / (features[j].variance + 1e-18)
-        if distance < least:
-            best, least = k, distance
-    return best, least
+from streamer.batch import RESOLVED, Verdicts
+from streamer.model import (
+    context,
+    counters,
+    envelope,
+    episodes,
+    evidence,
+    explain,
+    incidents,
+    learning,
+    scaler,
+    seasons,
+    som,
+)
+from streamer.model.compile import entry, kernel, macro
+from streamer.model.envelope import Crowding
+from streamer.model.evidence import Setting
+from streamer.model.layout import NO_TIME, VALUE, WARM_UP, Models, Work
+from streamer.model.plan import LEARN, PEEK, Plan, Points
+from streamer.model.prototypes import nearest
 
 
 @entry
 def score_rows(
-    models: Models,
-    rules: Any,
-    rows: Any,
-    slots: Any,
-    columns: Any,
-    values: Any,
-    times: Any,
-    out: Verdicts,
-    point: Any,
+    models: Models, plan: Plan, work: Work, points: Points, rows: Any, slots: Any, out: Verdicts
 ) -> None:
-    threshold, resolve_after, frozen, map_columns = rules
-    opened_time = out.opened_time.view(np.int64)
+    """Take each of `rows` through the model in the matching one of `slots`."""
+    crowding = envelope.crowding_of(len(work.point))
     for i in range(len(rows)):
-        row, slot = rows[i], slots[i]
-        head, features = models.head[slot], models.features[slot]
-        centres, grid, masses = models.centres[slot], models.map[slot], models.masses[slot]
-        present = 0
-        for j, column in enumerate(columns):
-            missing = column < 0 or not np.isfinite(values[row, column])
-            point[j] = features[j].mean if missing else values[row, column]
-            present += not missing
-        out.opened_point[row], opened_time[row] = head.opened_point, head.opened_time
-        if not present:
-            continue
-        cluster, novelty = _nearest(centres, features, point)
-        cell, rarity = _nearest(grid, features, point)
+        _step(model_at(models, slots[i]), plan, work, points, rows[i], crowding, out)
+
+
+@macro
+def model_at(m: Models, slot: int) -> Models:
+    return Models(
+        m.head[slot], m.masses[slot], m.batch_counts[slot], m.hits[slot], m.features[slot],
+        m.centres[slot], m.batch_sums[slot], m.map[slot], m.profile[slot], m.visits[slot],
+    )  # fmt: skip
+
+
+@kernel
+def _step(
+    model: Models, plan: Plan, work: Work, points: Points, row: int, crowding: Crowding, out: Verdicts
+) -> None:
+    head, options, time = model.head, plan.options[0], points.times[row]
+    if not _read(model, plan, work, points, row):
+        _report_incident(head, out, row)
+        return
+
+    remoteness, width = place(model, work)
+    cluster, gap = nearest(model.centres, model.masses, work.point, work.weights)
+    cell, _ = nearest(model.map, plan.grid[som.IN_USE], work.point, work.weights)
+    if time != NO_TIME:
+        seasons.predict(model, options, work.readings, work.point, points.local_times[row])
+    setting = Setting(remoteness, float(gap), width, time != NO_TIME or head.order > 0.5)
+    weigh(model, work, setting, cluster, cell, crowding)
+    score, rarity, rank = evidence.combine(head, work.readings, setting, False)
+
+    warm = head.seen >= WARM_UP
+    if warm:
+        out.score[row], out.cluster[row], out.cell[row] = _rounded(score), cluster, cell
+    if len(out.expected):
+        _report_values(model, plan, work, warm, out, row)
+    if options.mode != PEEK:
         head.points += 1
-        if head.points > WARM_UP:
-            score = round(2.7 * np.log10(1 + (novelty + rarity) / (present + 1)), 3)
-            out.score[row], out.cluster[row], out.cell[row] = score, cluster, cell
-            out.anomaly[row] = score >= threshold
-            worst, most, total = 0, -1.0, 1e-30
-            for j, column in enumerate(columns):
-                term = (point[j] - features[j].mean) ** 2 / (features[j].variance + 1e-18)
-                total += term
-                if term > most:
-                    worst, most = j, term
-                if len(out.expected) and column >= 0:
-                    out.observed[row, column], out.expected[row, column] = (
-                        values[row, column],
-                        features[j].mean,
-                    )
-            head.calm = 0 if out.anomaly[row] else head.calm + 1
-            if out.anomaly[row]:
-                out.why_feature[row, 0], out.why_feature[row, 1] = columns[worst], -1
-                out.why_feature[row, 2] = -1
-                out.why_value[row, 0], out.why_expected[row, 0] = point[worst], features[worst].mean
-                out.why_share[row, 0] = most / total
-                if not head.opened_point:
-                    head.opened_point = out.opened_point[row] = head.points
-                    head.opened_time = opened_time[row] = times[row]
-                    out.alert[row] = FIRING
-            elif head.opened_point and head.calm >= resolve_after:
-                head.opened_point, out.alert[row] = 0, RESOLVED
-        if frozen:
-            continue
-        if head.points <= len(masses):
-            cluster = head.points - 1
-        masses[cluster] = min(masses[cluster] + 1, 500)
-        models.hits[slot, cell] += 1
-        head.error += (rarity - head.error) / min(head.points, 1000)
-        for j in range(len(point)):
-            feature = features[j]
-            feature.count = min(feature.count + 1, 2000)
-            gap = point[j] - feature.mean
-            feature.mean += gap / feature.count
-            feature.variance += (gap * (point[j] - feature.mean) - feature.variance) / feature.count
-            centres[j, cluster] += (point[j] - centres[j, cluster]) / masses[cluster]
-            for k in range(grid.shape[1]):
-                apart = (k // map_columns - cell // map_columns) ** 2 + (
-                    k % map_columns - cell % map_columns
-                ) ** 2
-                grid[j, k] += (point[j] - grid[j, k]) * max(1 / head.points, 0.02 * np.exp(-apart))
+    if warm and out.score[row] >= options.threshold:
+        out.anomaly[row] = _passes_rules(model, plan, work, setting, out, row)
+    if options.mode == PEEK:
+        return
+    if warm:
+        out.alert[row] = incidents.advance(head, options, out.anomaly[row], time)
+    _report_incident(head, out, row)
+    head.recent_rarity = evidence.recent_rarity(head, rarity)
+
+    alarm = score >= evidence.ALARM
+    if options.mode != LEARN:
+        for j in range(len(work.point)):
+            if work.weights[j]:
+                context.follow(model.features[j], work.readings[j], alarm)
+        return
+    head.seen += 1
+    held, recurring = episodes.judge(head, work, alarm, setting.ordered)
+    _learn_features(model, options, work, points.local_times[row], held, alarm and recurring)
+    if held:
+        episodes.hold(model, work, options.adapt_after)
+    elif width:
+        learning.learn_point(model, plan, work, cluster, gap, cell, rank)
+    learning.pass_time(model, options, time)
+
+
+@kernel
+def _read(model: Models, plan: Plan, work: Work, points: Points, row: int) -> bool:
+    """Take the row's values, with counters as rates. False if none is there."""
+    any_value = False
+    for j in range(len(plan.rules)):
+        rule = plan.rules[j]
+        value = points.values[row, rule.column] if rule.column >= 0 else math.nan
+        if math.isfinite(value) and (
+            rule.counter or (len(points.counters) and points.counters[row, rule.column])
+        ):
+            value = counters.rate(model.features[j], value, points.times[row], plan.options[0].mode != PEEK)
+        there = math.isfinite(value)
+        work.readings[j].observed = max(-1e300, min(value, 1e300)) if there else math.nan
+        any_value |= there
+    return any_value
+
+
+@kernel
+def place(model: Models, work: Work) -> tuple[float, int]:
+    """Normalise the observed values. Returns the squared distance from the mean, and how many count."""
+    remoteness, width = 0.0, 0
+    for j in range(len(work.point)):
+        feature, reading = model.features[j], work.readings[j]
+        work.point[j] = work.weights[j] = 0
+        if scaler.is_open(feature) and not math.isnan(reading.observed):
+            work.point[j], reading.unit = scaler.normalise(feature, reading.observed)
+            work.weights[j] = 1 / (feature.variance[VALUE] + feature.variance_floor)
+            width += 1
+        reading.expected, reading.residual = feature.mean[VALUE], work.point[j] - feature.mean[VALUE]
+        reading.periods_known = 0
+        reading.novelty = reading.rarity = reading.alarm_rarity = 0
+        remoteness += work.weights[j] * reading.residual * reading.residual
+    return remoteness, width
+
+
+@kernel
+def weigh(model: Models, work: Work, setting: Setting, cluster: int, cell: int, crowding: Crowding) -> None:
+    for j in range(len(work.point)):
+        if work.weights[j]:
+            feature, reading = model.features[j], work.readings[j]
+            context.look(feature, reading, work.point[j], model.centres[j, cluster], model.map[j, cell])
+            evidence.weigh(feature, reading, setting, crowding)
+
+
+@kernel
+def _learn_features(
+    model: Models, options: Any, work: Work, local_time: int, held: bool, admitted: bool
+) -> None:
+    periods = options.periods if local_time != NO_TIME else 0
+    if periods:
+        seasons.advance(model, options, local_time)
+    for j in range(len(work.point)):
+        feature, reading = model.features[j], work.readings[j]
+        if work.weights[j]:
+            learning.learn_feature(feature, reading, periods, held, admitted)
+            context.follow(feature, reading, held)
+        elif not (scaler.is_open(feature) or math.isnan(reading.observed)):
+            scaler.open_with(feature, reading.observed)
+
+
+@kernel
+def _passes_rules(model: Models, plan: Plan, work: Work, setting: Setting, out: Verdicts, row: int) -> bool:
+    """Whether the features that the rules do not excuse reach the threshold by themselves."""
+    if explain.apply_rules(model, plan.rules, work):
+        score, _, _ = evidence.combine(model.head, work.readings, setting, True)
+        if _rounded(score) < plan.options[0].threshold:
+            return False
+    return explain.write_reasons(model, plan.rules, work, out, row)
+
+
+@kernel
+def _report_incident(head: Any, out: Verdicts, row: int) -> None:
+    if head.opened_point:
+        out.opened_point[row], out.opened_time.view(np.int64)[row] = head.opened_point, head.opened_time
+    if out.alert[row] == RESOLVED:
+        head.opened_point = 0
+
+
+@kernel
+def _report_values(model: Models, plan: Plan, work: Work, warm: bool, out: Verdicts, row: int) -> None:
+    for j in range(len(plan.rules)):
+        reading, column = work.readings[j], plan.rules[j].column
+        if column >= 0:
+            out.observed[row, column] = reading.observed
+            if warm and work.weights[j]:
+                out.expected[row, column] = explain.usual(model.features[j], reading)
+
+
+@kernel
+def _rounded(score: float) -> float:
+    return np.floor(score * 1000) / 1000

@@ -7,7 +7,7 @@ import msgspec
 
 from streamer.batch import Reason
 from streamer.logs import printable
-from streamer.wording import contrast
+from streamer.wording import explanation
 
 Cause = Literal["recovered", "expired", "reset"]
 MAX_QUOTED_CHARS = 200
@@ -50,8 +50,7 @@ class Notice(msgspec.Struct, frozen=True):
         if alert.key:
             line += f" {'from' if alert.kind == 'no_data' else 'in'} {name(alert.key)}"
         if alert.why:
-            reasons = ("{} was {}, expected {}".format(name(r.feature), *contrast(r)) for r in alert.why)
-            line += ": " + "; ".join(reasons)
+            line += ": " + explanation(alert.why, name)
         return _OPENINGS[self.cause] + line
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from streamer.notify.alert import Notice
 from streamer.settings.operations import Notify
+from streamer.wording import complaint
 
 RESENDS_PER_LEASE = 5  # Alertmanager ends an alert by itself once it has missed this many.
 SLACK_HOSTS = ("hooks.slack.com", "hooks.slack-gov.com")
@@ -54,8 +55,8 @@ class Alertmanager(Receiver):
         if alert.why:
             annotations["score"] = str(alert.score)
             annotations["description"] = "\n".join(
-                f"{feature} was {value:.12g}, expected {expected:.12g}: {share:.0%} of the deviation"
-                for feature, value, expected, share in alert.why
+                f"{reason.feature} {complaint(reason)}: {reason.share:.0%} of the deviation"
+                for reason in alert.why
             )
         return {
             "labels": alert.labels,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamer.batch import Reason, Results
+from streamer.batch import Reason, Results, reasons
 from streamer.history import incidents
 from streamer.history.incidents import Rows
 from streamer.history.replay import Numbering
@@ -21,6 +21,7 @@ class Blame(NamedTuple):
     value: Floats
     expected: Floats
     share: Floats
+    kind: NDArray[np.int8]
 
 
 class _Block(NamedTuple):
@@ -42,7 +43,7 @@ class Recording:
             key = keys.numbers(batch.keys)[batch.key_index]
             points.append((key, batch.times, batch.offsets, v.score, v.anomaly, v.alert, v.opened_point))
             blamed = np.append(features.numbers(batch.features), -1)[v.why_feature[v.anomaly]]
-            blame.append((blamed, v.why_value[v.anomaly], v.why_expected[v.anomaly], v.why_share[v.anomaly]))
+            blame.append((blamed, *(column[v.anomaly] for column in v.why[1:])))
             columns = {name: column for column, name in enumerate(batch.features)}
             self._blocks.append(_Block(columns, v.observed, v.expected))
         self.keys, self.features = list(keys), list(features)
@@ -67,8 +68,7 @@ class Recording:
     def why(self, row: int) -> list[Reason]:
         if not self.anomaly[row]:
             return []
-        reasons = zip(*(column[0].tolist() for column in self.blame(np.array([row]))), strict=True)
-        return [Reason(self.features[feature], *rest) for feature, *rest in reasons if feature >= 0]
+        return reasons(self.features, (column[0] for column in self.blame(np.array([row]))))
 
     def values(self, rows: Rows, features: Sequence[str]) -> tuple[Floats, Floats]:
         """Observed and expected values of ascending `rows`, each (rows, features); NaN where missing."""

@@ -101,7 +101,7 @@ class Series:
             begin, end = sorted(self.x[places].tolist())
             lasted = wording.count(int(places[1] - places[0]) + 1, "point")
             why = [
-                [printable(reason.feature), *wording.contrast(reason), f"{reason.share:.0%}"]
+                [printable(reason.feature), wording.complaint(reason), f"{reason.share:.0%}"]
                 for reason in recording.why(peak)
             ]
             table.append(

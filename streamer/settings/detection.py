@@ -7,16 +7,19 @@ from msgspec import Meta
 
 from streamer.settings.section import Count, Section
 
-Amount = Annotated[float, Meta(ge=0)]
+Amount = Annotated[float, Meta(ge=0, le=1e300)]
+Duration = Annotated[float, Meta(ge=0, le=1e9)]
+Period = Annotated[int, Meta(ge=1, le=10**9)]
+CALM_POINTS = 50
 
 
 class Model(Section):
     """Stored models fit only the `clusters`, map size, periods and time zone that they were built with."""
 
-    clusters: Annotated[int, Meta(ge=2, le=256)] = 16
+    clusters: Annotated[int, Meta(ge=2, le=256)] = 24
     map_rows: Annotated[int, Meta(ge=1, le=64)] = 4
     map_columns: Annotated[int, Meta(ge=1, le=64)] = 4
-    periods_seconds: tuple[Count, ...] = (86_400, 604_800)
+    periods_seconds: Annotated[tuple[Period, ...], Meta(max_length=3)] = (86_400, 604_800)
     timezone: str = "UTC"
     adapt_after_points: Count = 300
 
@@ -30,7 +33,9 @@ class Model(Section):
 class Alerts(Section):
     threshold: Annotated[float, Meta(gt=0)] = 4.0
     fire_after_points: Count = 1
-    resolve_after_points: Count = 50
+    fire_after_seconds: Duration = 0.0
+    resolve_after_points: Count | None = None  # CALM_POINTS, or 1 if seconds are given.
+    resolve_after_seconds: Duration = 0.0
 
 
 class Feature(Section):

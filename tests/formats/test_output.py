@@ -20,6 +20,7 @@ def results(**extras):
     verdicts.cluster[1:], verdicts.cell[1:] = 0, 3
     verdicts.why_feature[1], verdicts.why_share[1] = (1, 0, -1), (0.8333, 0.1667, 0)
     verdicts.why_value[1], verdicts.why_expected[1] = (97, np.inf, 0), (41.2, 1, 0)
+    verdicts.why_kind[1] = 0, 2, 0
     return Results(batch, verdicts)
 
 
@@ -30,8 +31,8 @@ def written(results, **output):
 def test_records():
     incident = results().incident_id(1)
     why = [
-        {"feature": "mem", "value": 97, "expected": 41.2, "share": 0.833},
-        {"feature": "cpu", "value": None, "expected": 1, "share": 0.167},
+        {"feature": "mem", "value": 97, "expected": 41.2, "share": 0.833, "kind": "range"},
+        {"feature": "cpu", "value": None, "expected": 1, "share": 0.167, "kind": "jump"},
     ]
     assert written(results()) == [
         {"offset": 7, "score": None, "anomaly": False},

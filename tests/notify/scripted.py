@@ -31,6 +31,7 @@ def results(*points, partition=None, offset=0):
         why_value=97 * why,
         why_expected=41.2 * why,
         why_share=why,
+        why_kind=np.zeros((size, MAX_REASONS), np.int8),
         observed=np.empty((0, 1)),
         expected=np.empty((0, 1)),
     )

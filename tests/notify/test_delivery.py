@@ -54,7 +54,7 @@ def test_the_webhook_body(hook, make_notifier):
         "partition": 3,
         "offset": 812,
         "score": 7.5,
-        "why": [{"feature": "cpu", "value": 97.0, "expected": 41.2, "share": 1.0}],
+        "why": [{"feature": "cpu", "value": 97.0, "expected": 41.2, "share": 1.0, "kind": "range"}],
     }
     assert (resolved["id"], resolved["status"], resolved["cause"]) == (firing["id"], "resolved", "recovered")
     assert datetime.fromisoformat(firing["started"]) <= datetime.fromisoformat(resolved["ended"])

@@ -2,12 +2,12 @@
 
 function showIncidents(view, total) {
   const { incidents, timed } = view.series;
-  const reason = ([feature, value, expected, share], _, all) =>
+  const reason = ([feature, complaint, share], _, all) =>
     element(
       "div",
       {},
       element("b", {}, feature),
-      ` was ${value}, expected ${expected} `,
+      ` ${complaint} `,
       element("span", { className: "muted" }, all.length > 1 ? `(${share})` : ""),
     );
   const row = (incident) =>

@@ -1,0 +1,98 @@
+"""How far each view has gone before, and how much farther counts as new.
+
+A view is out of bounds when it passes both its record and what Gaussian noise could reach. Records
+last for one to two windows. Noise that is white and heavy-tailed sets large records by chance, so it
+gets an allowance; in a series whose extremes come in runs, a new record is an event.
+"""
+
+import math
+from typing import Any
+
+from streamer.model.compile import kernel
+from streamer.model.context import LEVEL_SPAN
+from streamer.model.lanes import Lanes, lanes, larger, load, smaller, sqrt, store, where
+from streamer.model.layout import CLUSTER, DRIFT, JUMP, LEVEL, SEASON, VALUE, WARM_UP
+
+Crowding = tuple[float, float]
+
+# Deviations that Gaussian noise passes about once in ten million independent draws; means have fewer
+# of those. The map is too stiff to bound anything.
+GATES = (5.5, 5.5, 1e9, 5.5, 5.5, 4.5, 5.0, 5.0)
+GATE_YOUTH = 60.0  # Points at which a gate is doubled, for want of a good estimate of the deviation.
+GATE_WIDTH_POWER = 0.12  # More features give more chances of a false alarm.
+MARGIN = 0.05  # How far a record must be beaten.
+MARGIN_WIDTH_POWER = 1.0
+MARGIN_YOUTH = 270.0
+ALLOWANCES = (2.0, 2.0, 0.0, 2.0, 2.0, 0.8, 0.8, 0.8)  # For the heaviest of white tails, as multiples.
+WHITE_TOLERANCE = 0.008  # How much more a running mean may vary than white noise's would, and pass as white.
+WHITE_YOUTH = 0.3
+RECORD_RATE = 0.1  # Per point. A record takes hold slowly, or a creeping fault would carry it along.
+HELD_GROWTH = 1.0  # How much one episode may stretch the records of a series that is not white.
+HELD_BASE = 4.0  # Deviations: the least record that is stretched.
+
+
+@kernel
+def crowding_of(features: int) -> Crowding:
+    """The gates' widening and the records' margin, for a key with so many features."""
+    return features**GATE_WIDTH_POWER, MARGIN * features**MARGIN_WIDTH_POWER
+
+
+@kernel
+def records(feature: Any, deviation: Lanes) -> Lanes:
+    """The record on the side of each deviation, from the mean."""
+    mean = load(feature.mean, 0)
+    return larger(where(deviation > 0, load(feature.high, 0) - mean, mean - load(feature.low, 0)), 0)
+
+
+@kernel
+def bounds(feature: Any, record: Lanes, variance: Lanes, crowding: Crowding) -> Lanes:
+    widening, margin = crowding
+    youth = 1 / (load(feature.count, 0) + 1)
+    beaten = record * (1 + margin * (1 + MARGIN_YOUTH * youth))
+    gate = lanes(GATES) * widening * (1 + GATE_YOUTH * youth) * sqrt(variance)
+    return larger(beaten, gate) * (1 + load(feature.allowance, 0))
+
+
+@kernel
+def stretch(feature: Any, reading: Any, taken: Lanes, held: bool) -> None:
+    """Note the reading's views as records of this window."""
+    views = load(reading.views, 0)
+    if held:
+        deviation = load(reading.deviation, 0)
+        limit = larger(records(feature, deviation), HELD_BASE * sqrt(load(reading.variance, 0)))
+        limit *= 1 + HELD_GROWTH * (1 - feature.whiteness)
+        views = load(feature.mean, 0) + larger(smaller(deviation, limit), 0 - limit)
+    high, low = load(feature.window_high, 0), load(feature.window_low, 0)
+    store(feature.window_high, 0, where(taken, larger(views, high), high))
+    store(feature.window_low, 0, where(taken, smaller(views, low), low))
+
+
+@kernel
+def settle(feature: Any, at_once: bool) -> None:
+    """Let the window's records take hold."""
+    rate, high, low = 1.0 if at_once else RECORD_RATE, load(feature.high, 0), load(feature.low, 0)
+    store(feature.high, 0, high + rate * larger(load(feature.window_high, 0) - high, 0))
+    store(feature.low, 0, low + rate * smaller(load(feature.window_low, 0) - low, 0))
+
+
+@kernel
+def next_window(feature: Any) -> None:
+    store(feature.high, 0, load(feature.window_high, 0))
+    store(feature.low, 0, load(feature.window_low, 0))
+    store(feature.window_high, 0, load(feature.mean, 0))
+    store(feature.window_low, 0, load(feature.mean, 0))
+
+
+@kernel
+def review(feature: Any) -> None:
+    """Judge afresh how white and how heavy-tailed the feature's noise is."""
+    noise, smoothed = (SEASON, DRIFT) if feature.count[SEASON] > WARM_UP else (VALUE, LEVEL)
+    excess = feature.variance[smoothed] / (feature.variance[noise] + 1e-20) - 1 / (2 * LEVEL_SPAN - 1)
+    tolerance = WHITE_TOLERANCE + WHITE_YOUTH / math.sqrt(feature.count[noise] + 1)
+    feature.whiteness = 1 / (1 + (max(excess, 0) / tolerance) ** 2)
+    k = feature.kurtosis
+    # A running mean is as heavy-tailed as what it averages.
+    kurtosis = lanes(
+        (k[VALUE], max(k[CLUSTER], k[VALUE]), k[VALUE], k[JUMP], k[SEASON], k[VALUE], k[SEASON], k[JUMP])
+    )
+    store(feature.allowance, 0, lanes(ALLOWANCES) * feature.whiteness * (1 - 3 / larger(kurtosis, 3)))

@@ -1,0 +1,150 @@
+"""Eight float32 values that kernels treat as one number.
+
+Numba vectorises long loops, but the model's are short: eight views of a feature, a few dozen
+prototypes. This type makes each operation on eight of them one LLVM vector instruction.
+Arithmetic mixes lanes and numbers freely, and a comparison gives 1 or 0 in each lane.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import extending, types
+from numba.core import cgutils
+
+from streamer.model.compile import FAST_MATH
+
+WIDTH = 8
+Lanes = Any  # Only compiled code ever holds one.
+Emit = Callable[..., Any]  # Takes an LLVM builder and vectors, and returns the result.
+
+_VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
+_FLAGS = tuple(FAST_MATH)
+
+
+class LanesType(types.Type):
+    pass
+
+
+_LANES = LanesType("lanes")
+extending.register_model(LanesType)(
+    lambda manager, type_: extending.models.PrimitiveModel(manager, type_, _VECTOR)
+)
+
+
+def _vector(context: Any, builder: Any, type_: Any, value: Any) -> Any:
+    """Lanes as they are; a number in every lane; or eight numbers, one in each."""
+    if type_ == _LANES:
+        return value
+    if isinstance(type_, types.BaseTuple):
+        numbers = list(zip(cgutils.unpack_tuple(builder, value), type_, strict=True))
+    else:
+        numbers = [(value, type_)] * WIDTH
+    vector = _VECTOR(ir.Undefined)
+    for lane, number in enumerate(numbers):
+        vector = builder.insert_element(
+            vector, context.cast(builder, *number, types.float32), cgutils.int32_t(lane)
+        )
+    return vector
+
+
+def _lowering(emit: Emit) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return emit(
+            builder, *(_vector(context, builder, *pair) for pair in zip(signature.args, values, strict=True))
+        )
+
+    return lower
+
+
+def _unary(emit: Emit, result: Any = _LANES) -> Any:
+    return extending.intrinsic(lambda _, a: (result(a), _lowering(emit)))
+
+
+def _binary(emit: Emit) -> Any:
+    return extending.intrinsic(lambda _, a, b: (_LANES(a, b), _lowering(emit)))
+
+
+def _call(name: str) -> Emit:
+    def emit(builder: Any, vector: Any) -> Any:
+        shape = ir.FunctionType(_VECTOR, [_VECTOR])
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}.v8f32"), [vector]
+        )
+
+    return emit
+
+
+def _arithmetic(instruction: str) -> Emit:
+    return lambda builder, a, b: getattr(builder, instruction)(a, b, flags=_FLAGS)
+
+
+def _comparison(symbol: str) -> Emit:
+    return lambda builder, a, b: builder.uitofp(builder.fcmp_ordered(symbol, a, b), _VECTOR)
+
+
+def _choice(symbol: str) -> Emit:
+    return lambda builder, a, b: builder.select(builder.fcmp_ordered(symbol, a, b), a, b)
+
+
+def _reduction(combine: Emit) -> Any:
+    def emit(builder: Any, vector: Any) -> Any:
+        for distance in (4, 2, 1):
+            partners = ir.VectorType(cgutils.int32_t, WIDTH)([lane ^ distance for lane in range(WIDTH)])
+            vector = combine(builder, vector, builder.shuffle_vector(vector, vector, partners))
+        return builder.extract_element(vector, cgutils.int32_t(0))
+
+    return _unary(emit, types.float32)
+
+
+def _overload(symbols: tuple[Any, ...], emit: Emit) -> None:
+    for symbol in symbols:
+        extending.type_callable(symbol)(lambda _: lambda a, b: _LANES if _LANES in (a, b) else None)
+        for operands in ((LanesType, LanesType), (LanesType, types.Number), (types.Number, LanesType)):
+            extending.lower_builtin(symbol, *operands)(_lowering(emit))
+
+
+_overload((operator.add, operator.iadd), _arithmetic("fadd"))
+_overload((operator.sub, operator.isub), _arithmetic("fsub"))
+_overload((operator.mul, operator.imul), _arithmetic("fmul"))
+_overload((operator.truediv,), _arithmetic("fdiv"))
+_overload((operator.gt,), _comparison(">"))
+_overload((operator.lt,), _comparison("<"))
+_overload((operator.eq,), _comparison("=="))
+
+lanes = _unary(lambda _, vector: vector)
+sqrt = _unary(_call("sqrt"))
+magnitude = _unary(_call("fabs"))
+larger = _binary(_choice(">"))
+smaller = _binary(_choice("<"))
+total = _reduction(_arithmetic("fadd"))
+largest = _reduction(_choice(">"))
+smallest = _reduction(_choice("<"))
+
+
+@extending.intrinsic
+def where(_: Any, condition: Any, yes: Any, no: Any) -> Any:
+    def emit(builder: Any, chosen: Any, a: Any, b: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("!=", chosen, _VECTOR(None)), a, b)
+
+    return _LANES(condition, yes, no), _lowering(emit)
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, values[0])
+    return builder.bitcast(builder.gep(array.data, [values[1]]), _VECTOR.as_pointer())
+
+
+@extending.intrinsic
+def load(_: Any, array: Any, start: Any) -> Any:
+    """Eight values of a contiguous float32 array, from a flat position."""
+    return _LANES(array, types.intp), lambda *site: site[1].load(_address(*site), align=4)
+
+
+@extending.intrinsic
+def store(_: Any, array: Any, start: Any, values: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
+
+    return types.void(array, types.intp, _LANES), lower
