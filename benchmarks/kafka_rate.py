@@ -117,6 +117,7 @@ def latency(broker, client, routed, seconds, per_second=1000):
                     delays.append(1000 * (time.monotonic() - at))
                     alerts += delays[-1:] * bool(result.get("alert"))
         consumer.close()
+    producer.flush(10)
     return delays, alerts
 
 

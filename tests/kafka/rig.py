@@ -240,6 +240,8 @@ def crash_repeatedly(rig, kills, seed, workers=1):
             time.sleep(chance.random())
             victim.crash()
             running.append(rig.start())
+        for process in running:
+            process.says("assigned partitions")
 
 
 def _toml(tables):

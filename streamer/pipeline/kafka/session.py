@@ -24,7 +24,8 @@ from streamer.transport.kafka.client import Interrupted, Log
 
 log = logging.getLogger(__name__)
 
-FOLLOW_SECONDS = 0.3  # Each look at the group first waits for the commit under way.
+# Between looks at the group. Each first waits for the commit under way, which slows a backlog.
+FOLLOW_SECONDS, BUSY_FOLLOW_SECONDS = 0.3, 1.5
 PROBE_SECONDS = 5.0  # After this much silence, ask whether the broker is still there.
 POINT_BYTES = 100  # In a block, roughly.
 NO_ROWS = np.empty(0, np.int64)
@@ -47,12 +48,13 @@ class Session:
         self._committer = Committer(deployment, self._holdings, self._dispatcher, notifier)
         self._at_home: set[int] = set()  # Partitions whose points have all been at home, so far.
         self._heard, self._followed = time.monotonic(), -FOLLOW_SECONDS
+        self._busy = False
         status.scorers = lambda: [partition.scorer for partition in list(self._holdings.partitions.values())]
 
     def turn(self) -> None:
         status, intake = self._status, self._intake
         status.heartbeat = time.monotonic()
-        if status.heartbeat - self._followed > FOLLOW_SECONDS:
+        if status.heartbeat - self._followed > (BUSY_FOLLOW_SECONDS if self._busy else FOLLOW_SECONDS):
             self._committer.wait()
             if not self._holdings.follow():
                 status.lag = {}
@@ -62,6 +64,7 @@ class Session:
         self._report()
         count = intake.fill(self._committer.time + self._deployment.settings.kafka.commit_seconds)
         began = status.read_time = time.monotonic()
+        self._busy = count >= intake.limit
         if count:
             self._heard = began
         else:

@@ -105,6 +105,12 @@ class Producer(KafkaProducer):
 
     closing = False
 
+    def __str__(self) -> str:
+        return "producer"  # The original is formatted for each message, logged or not.
+
+    def _partition(self, topic: str, partition: int, *_: object) -> int:
+        return partition  # Always given. The original lists the cluster's topics for each message.
+
     def flush(self, timeout: float | None = None) -> None:
         if not self.closing:
             super().flush(timeout)
