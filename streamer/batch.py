@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,6 +61,17 @@ class Batch:
 
     def key(self, row: int) -> str:
         return self.keys[self.key_index[row]]
+
+
+class Numbering(dict[Any, int]):
+    """Numbers names in order of appearance, so that batches can be joined."""
+
+    def __missing__(self, name: Hashable) -> int:
+        self[name] = len(self)
+        return self[name]
+
+    def numbers(self, names: Sequence[Hashable]) -> NDArray[np.int32]:
+        return np.fromiter(map(self.__getitem__, names), np.int32, len(names))
 
 
 class Reason(NamedTuple):

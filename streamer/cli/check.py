@@ -110,5 +110,5 @@ def _time(sample: "Sample", settings: Settings) -> str:
 def _memory(features: tuple[str, ...], settings: Settings) -> str:
     from streamer.detector.bank import Bank
 
-    size, cap = Bank(0, features, settings.model).model_bytes, settings.state.max_memory_mib
+    size, cap = Bank(len(features), settings.model).model_bytes, settings.state.max_memory_mib
     return f"{size / 1024:,.1f} KiB a key; state.max_memory_mib = {cap} holds {(cap << 20) // size:,} keys"

@@ -1,4 +1,4 @@
-"""The models of all keys that have the same features, side by side in arrays."""
+"""The models of all keys that have the same number of features, side by side in arrays."""
 
 from collections.abc import Sequence
 
@@ -10,27 +10,39 @@ from streamer.settings.detection import Model
 
 KEY_OVERHEAD = 200  # Bytes for a key's name and its entries in the table.
 
+Names = tuple[str, ...]
+
+
+def name_codes(names: Names) -> NDArray[np.int64]:
+    """Stand-ins for feature names in compiled code. They hold for one process, and are never stored."""
+    return np.fromiter(map(hash, names), np.int64, len(names))
+
 
 class Bank:
-    def __init__(self, number: int, features: tuple[str, ...], shape: Model) -> None:
+    def __init__(self, width: int, shape: Model) -> None:
         units, bins = shape.map_rows * shape.map_columns, sum(map(seasons.bin_count, shape.periods_seconds))
-        self.number = number
-        self.features = features
-        self.models = layout.allocate(1, len(features), shape.clusters, units, bins)
-        self.model_bytes = sum(part.nbytes for part in self.models) + KEY_OVERHEAD
-        self.keys: list[str] = []  # By slot.
-        self.seen = np.zeros(1, np.int64)  # When each key last had a point, on the table's clock.
+        self.width = width
+        self.models = layout.allocate(1, width, shape.clusters, units, bins)
+        self.work = layout.workspace(width)
+        # By slot:
+        self.keys: list[str] = []
+        self.features: list[Names] = []
+        self.codes = np.zeros((1, width), np.int64)
+        self.seen = np.zeros(1, np.int64)  # When the key last had a point, on the scorer's clock.
         self.changed = np.zeros(1, np.bool_)  # Since the last snapshot.
+        self.model_bytes = sum(array.nbytes for array in self._arrays()) + KEY_OVERHEAD
 
     def __len__(self) -> int:
         return len(self.keys)
 
-    def add(self, keys: Sequence[str]) -> NDArray[np.int64]:
+    def add(self, keys: Sequence[str], features: Names) -> NDArray[np.int64]:
         """Give each key a slot holding a new model."""
         slots = np.arange(len(self), len(self) + len(keys))
         if len(self) + len(keys) > len(self.seen):
             self._resize(2 * (len(self) + len(keys)))
         self.keys.extend(keys)
+        self.features.extend([features] * len(keys))
+        self.codes[slots] = name_codes(features)
         return slots
 
     def remove(self, slots: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -38,21 +50,24 @@ class Bank:
         left = len(self) - len(slots)
         holes = slots[slots < left]
         movers = np.setdiff1d(np.arange(left, len(self)), slots)
-        for array in (*self.models, self.seen, self.changed):
+        for array in self._arrays():
             array[holes] = array[movers]
             array[left : len(self)] = 0
         for hole, mover in zip(holes.tolist(), movers.tolist(), strict=True):
-            self.keys[hole] = self.keys[mover]
-        del self.keys[left:]
+            self.keys[hole], self.features[hole] = self.keys[mover], self.features[mover]
+        del self.keys[left:], self.features[left:]
         if 0 < 4 * left < len(self.seen):
             self._resize(2 * left)
         return holes
 
+    def _arrays(self) -> tuple[NDArray, ...]:
+        return self.codes, self.seen, self.changed, *self.models
+
     def _resize(self, capacity: int) -> None:
         def resized(array: NDArray) -> NDArray:
             fresh = np.zeros((capacity, *array.shape[1:]), array.dtype)  # Untouched pages take no memory.
-            fresh[: len(self)] = array[: len(self)]
+            fresh[: len(self)].view(np.uint8)[:] = array[: len(self)].view(np.uint8)
             return fresh
 
-        self.models = layout.Models(*map(resized, self.models))
-        self.seen, self.changed = resized(self.seen), resized(self.changed)
+        self.codes, self.seen, self.changed, *parts = map(resized, self._arrays())
+        self.models = layout.Models(*parts)

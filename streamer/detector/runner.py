@@ -3,6 +3,7 @@
 import fnmatch
 import functools
 import logging
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -11,12 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamer.batch import MAX_REASONS, Batch, Verdicts
-from streamer.detector.bank import Bank
-from streamer.model import layout, plan, seasons, som
-from streamer.model.compile import CACHE
-from streamer.model.step import score_rows
+from streamer.detector.bank import Bank, Names, name_codes
+from streamer.model import layout, seasons, som
+from streamer.model.compile import CACHE, specialised
+from streamer.model.plan import FOLLOW, LEARN, OPTIONS, RULE, Plan, Points
+from streamer.model.queues import Queues, queue_up, score_queues
 from streamer.settings import Settings
-from streamer.settings.detection import CALM_POINTS, Feature
+from streamer.settings.detection import CALM_POINTS, Feature, Model
 
 log = logging.getLogger(__name__)
 
@@ -51,60 +53,74 @@ def blank_verdicts(batch: Batch, expected: bool) -> Verdicts:
 
 class Runner:
     def __init__(self, settings: Settings) -> None:
-        self.options = _options(settings)
-        self._settings = settings
-        self._grid = som.grid(settings.model.map_rows, settings.model.map_columns)
-        self.prepare = functools.lru_cache(maxsize=256)(self._prepare)
-        if not score_rows.signatures:  # type: ignore[attr-defined]
-            self._compile()
+        self.grid = som.grid(settings.model.map_rows, settings.model.map_columns)
+        self.plan = functools.lru_cache(maxsize=8)(self._plan)
+        self._rule = functools.lru_cache(maxsize=2**15)(self._find_rule)
+        self._settings, self._zone = settings, settings.model.timezone
+        self._kernel = _compiled()
 
-    def run(self, bank: Bank, batch: Batch, rows: Integers, slots: Integers, out: Verdicts) -> None:
-        times = np.require(batch.times, "datetime64[us]", "CW").view(np.int64)
+    def run(
+        self, bank: Bank, plan: Plan, points: Points, queues: Queues, turns: Integers, out: Verdicts
+    ) -> None:
+        self._kernel(bank.models, bank.codes, bank.work, plan, points, queues, turns, out)
+
+    def points(self, batch: Batch) -> Points:
+        times = local = np.require(batch.times, "datetime64[us]", "CW").view(np.int64)
+        if self._zone != "UTC":
+            steps, step_of = np.unique(times // ZONE_STEP, return_inverse=True)
+            offsets = np.array([_zone_offset(self._zone, step) for step in steps.tolist()], np.int64)
+            local = times + offsets[step_of] * (times != layout.NO_TIME)
         counters = NO_COUNTERS if batch.counters is None else np.require(batch.counters, np.bool_, "CW")
-        local_times = self.local_times(times, rows)
-        points = plan.Points(np.require(batch.values, np.float64, "CW"), counters, times, local_times)
-        score_rows(bank.models, *self.prepare(bank.features, batch.features), points, rows, slots, out)
+        return Points(np.require(batch.values, np.float64, "CW"), counters, times, local)
 
-    def local_times(self, times: Integers, rows: Integers) -> Integers:
-        """`times`, with those of `rows` as the clocks of the model's time zone show them."""
-        name = self._settings.model.timezone
-        if name == "UTC":
-            return times
-        rows = rows[times[rows] != layout.NO_TIME]
-        steps, step_of = np.unique(times[rows] // ZONE_STEP, return_inverse=True)
-        local = times.copy()
-        local[rows] += np.array([_zone_offset(name, step) for step in steps.tolist()], np.int64)[step_of]
-        return local
+    def local_time(self, time: int) -> int:
+        return time if time == layout.NO_TIME else time + _zone_offset(self._zone, time // ZONE_STEP)
 
-    def _prepare(self, features: tuple[str, ...], columns: tuple[str, ...]) -> tuple[plan.Plan, layout.Work]:
-        """For a model with `features`, and points with `columns`."""
-        place = {name: column for column, name in enumerate(columns)}
-        rules = [(place.get(name, -1), *self._rule(name)) for name in features]
-        return plan.Plan(self.options, np.array(rules, plan.RULE), self._grid), layout.workspace(
-            len(features)
-        )
+    def _plan(self, columns: Names, mode: int | None = None) -> Plan:
+        codes = name_codes(columns)
+        rules = zip(codes.tolist(), codes.argsort().tolist(), map(self._rule, columns), strict=True)
+        table = np.array([(code, ranked, *rule) for code, ranked, rule in rules], RULE)
+        return Plan(_options(self._settings, mode), table, self.grid)
 
-    def _rule(self, name: str) -> tuple[bool, int, float, float]:
+    def _find_rule(self, name: str) -> tuple[bool, int, float, float]:
         """From the table with this name, else the first whose pattern matches."""
         tables = self._settings.features
         matches = (table for pattern, table in tables.items() if fnmatch.fnmatchcase(name, pattern))
         rule = tables.get(name) or next(matches, Feature())
         return rule.counter, DIRECTIONS[rule.direction], rule.min_change, rule.min_change_percent / 100
 
-    def _compile(self) -> None:
-        if not any(CACHE.glob("*/step.*.nbc")):
-            log.info("compiling the model for this machine; this takes about 20 seconds, once")
-        none = np.zeros(0, np.int64)
-        empty = Batch(none, none.view("datetime64[us]"), (), none.astype(np.int32), (), np.zeros((0, 0)))
-        self.run(Bank(0, (), self._settings.model), empty, none, none, blank_verdicts(empty, False))
+
+@functools.cache
+def _compiled() -> Callable[..., None]:
+    """The kernel without numba's dispatch, which would take longer than scoring a point does.
+
+    Nothing checks the arguments' types then: they must be those of this sample call.
+    """
+    if not any(CACHE.glob("*/queues.score_queues*.nbc")):
+        log.info("compiling the model for this machine; this takes some seconds, and happens once")
+    bank, nothing = Bank(0, Model()), np.zeros(0, np.int64)
+    batch = Batch(nothing, nothing.view("datetime64[us]"), (), nothing.astype(np.int32), (), np.zeros((0, 0)))
+    plan = Plan(_options(Settings(), None), np.zeros(0, RULE), som.grid(1, 1))
+    points, queues = Points(batch.values, NO_COUNTERS, nothing, nothing), queue_up(batch.key_index, 0)
+    sample = (
+        bank.models,
+        bank.codes,
+        bank.work,
+        plan,
+        points,
+        queues,
+        nothing.reshape(0, 2),
+        blank_verdicts(batch, False),
+    )
+    return specialised(score_queues, *sample)
 
 
-def _options(settings: Settings) -> Any:
+def _options(settings: Settings, mode: int | None) -> Any:
     model, alerts, periods = settings.model, settings.alerts, sorted(settings.model.periods_seconds)
     bins = [seasons.bin_count(period) for period in periods]
-    options = np.zeros(1, plan.OPTIONS)
+    options = np.zeros(1, OPTIONS)
     values = options[0]
-    values["mode"] = plan.FOLLOW if settings.state.frozen else plan.LEARN
+    values["mode"] = mode or (FOLLOW if settings.state.frozen else LEARN)
     values["clusters"], values["adapt_after"] = model.clusters, model.adapt_after_points
     values["periods"] = len(periods)
     for i, period in enumerate(periods):

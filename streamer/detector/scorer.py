@@ -10,17 +10,18 @@ from numpy.typing import NDArray
 
 from streamer.batch import Batch, Verdicts
 from streamer.detector import eviction, views
-from streamer.detector.bank import Bank
+from streamer.detector.bank import Bank, Names
 from streamer.detector.runner import Runner, blank_verdicts
-from streamer.detector.table import NOWHERE, SLOT_BITS, SLOT_MASK, Table, groups
+from streamer.detector.table import NOWHERE, Table
+from streamer.model.plan import Points
+from streamer.model.queues import MAX_FEATURES, Queues, queue_up
 from streamer.settings import Settings
 
 log = logging.getLogger(__name__)
 
-Rows = NDArray[np.int64]
+Integers = NDArray[np.int64]
 
-MAX_FEATURES = 10_000  # Of one key, over all its points.
-MAX_NEW_CELLS = 1 << 16  # New keys times features taken in at once, which bounds the overshoot of memory.
+MAX_NEW_CELLS = 1 << 15  # New keys times features taken in at once, which bounds the overshoot of memory.
 
 
 class Store(Protocol):
@@ -43,9 +44,9 @@ class Scorer:
         """Compile the kernels, or load them from the cache."""
         self.max_bytes = settings.state.max_memory_mib << 20
         self.table = Table(settings.model)
-        self._settings = settings
+        self.settings = settings
         self._store = store
-        self._runner = Runner(settings)
+        self.runner = Runner(settings)
         self._clock = 0
         self._evictions = 0
         self._lock = threading.Lock()  # Held while the table changes shape.
@@ -53,14 +54,22 @@ class Scorer:
     def score(self, batch: Batch, *, expected: bool = False) -> Verdicts:
         """Score each point, then learn from it unless `state.frozen`. Releases the GIL."""
         verdicts = blank_verdicts(batch, expected)
-        self._score(batch, np.arange(len(batch)), verdicts)
+        points, queues = self.runner.points(batch), queue_up(batch.key_index, len(batch.keys))
+        places, used = self.table.find(batch.keys), queues.heads < queues.ends
+        known = (used & (places != NOWHERE)).nonzero()[0]
+        self._drain(batch, points, queues, known, places[known], verdicts)
+        newcomers = (used & (places == NOWHERE)).nonzero()[0]
+        at_once = max(MAX_NEW_CELLS // max(len(batch.features), 1), 1)
+        for start in range(0, len(newcomers), at_once):
+            some = newcomers[start : start + at_once]
+            self._drain(batch, points, queues, some, self._admit(batch, queues, some), verdicts)
         self._clock += len(batch)
         return verdicts
 
-    def snapshot(self) -> Iterator[tuple[str, bytes]]:
+    def snapshot(self, *, everything: bool = False) -> Iterator[tuple[str, bytes]]:
         """(key, record) of each model in memory that changed since it was last yielded or loaded."""
         for bank in self.table.banks.values():
-            for slot in np.flatnonzero(bank.changed).tolist():
+            for slot in range(len(bank)) if everything else np.flatnonzero(bank.changed).tolist():
                 bank.changed[slot] = False
                 yield bank.keys[slot], self.table.export(bank, slot)
 
@@ -74,65 +83,67 @@ class Scorer:
         return list(self.table.places)
 
     def portrait(self, key: str) -> views.Portrait:
-        return views.portrait(*self.table.locate(key), self._settings.model)
+        return views.portrait(*self.table.locate(key), self.settings.model)
 
     def health(self) -> views.Health:
         with self._lock:
             return views.health(list(self.table.banks.values()), self._evictions)
 
-    def _score(self, batch: Batch, rows: Rows, verdicts: Verdicts) -> None:
-        """Each round scores a key's points up to the first that has a feature new to it."""
-        while len(rows):
-            places = self.table.find(batch.keys)[batch.key_index[rows]]
-            if (places == NOWHERE).any():
-                newcomers = _first_of_each_key(batch, rows[places == NOWHERE])
-                if len(newcomers) > 1 and len(newcomers) * len(batch.features) > MAX_NEW_CELLS:
-                    for half in np.array_split(rows, 2):
-                        self._score(batch, half, verdicts)
-                    return
-                self._admit(batch, newcomers)
-                continue
-            waiting = [
-                self._score_bank(bank, batch, rows[positions], places[positions] & SLOT_MASK, verdicts)
-                for bank, positions in self.table.by_bank(places)
-            ]
-            rows = np.sort(np.concatenate(waiting))
-            if len(rows):
-                self._widen(batch, _first_of_each_key(batch, rows))
+    def recall(self, key: str) -> tuple[Bank, int]:
+        """Where a known key's model is, fetched if need be, for a caller that will change it."""
+        self._make_room()
+        if self._store and key not in self.table.places:
+            with self._lock:
+                self.table.restore(self._store.fetch([key]))
+        bank, slot = self.table.locate(key)
+        self.touch(bank, slot)
+        return bank, slot
+
+    def touch(self, bank: Bank, slot: int) -> None:
+        self._clock += 1
+        bank.seen[slot], bank.changed[slot] = self._clock, True
+
+    def _drain(
+        self, batch: Batch, points: Points, queues: Queues, keys: Integers, places: Integers, out: Verdicts
+    ) -> None:
+        """Score the rows of `keys`, widening a model whenever a row has a feature new to it."""
+        plan = self.runner.plan(batch.features)
+        while len(keys):
+            for bank, positions, slots in self.table.by_bank(places):
+                turns = np.empty((len(slots), 2), np.int64)
+                turns[:, 0], turns[:, 1] = keys[positions], slots
+                self.runner.run(bank, plan, points, queues, turns, out)
+                last_rows = queues.rows[queues.ends[turns[:, 0]] - 1]
+                bank.seen[slots], bank.changed[slots] = self._clock + last_rows + 1, True
+            keys = keys[queues.heads[keys] < queues.ends[keys]]
+            if len(keys):
+                places = self._widen(batch, queues, keys)
         self._make_room()
 
-    def _score_bank(self, bank: Bank, batch: Batch, rows: Rows, slots: Rows, verdicts: Verdicts) -> Rows:
-        """Returns the rows that must wait for their model to be widened."""
-        waits = np.zeros(len(rows), np.bool_)
-        unknown = _unknown_columns(batch, bank.features)
-        if unknown and len(bank.features) < MAX_FEATURES:
-            novel = rows[np.isfinite(batch.values[np.ix_(rows, unknown)]).any(axis=1)]
-            first_novel = np.full(len(batch.keys), len(batch))
-            np.minimum.at(first_novel, batch.key_index[novel], novel)
-            waits = rows >= first_novel[batch.key_index[rows]]
-        self._runner.run(bank, batch, rows[~waits], slots[~waits], verdicts)
-        bank.seen[slots], bank.changed[slots] = self._clock + rows + 1, True
-        return rows[waits]
-
-    def _admit(self, batch: Batch, rows: Rows) -> None:
-        """Give the key of each row its stored model, or a new one with that row's features."""
-        keys = [batch.keys[index] for index in batch.key_index[rows].tolist()]
-        stored = self._store.fetch(keys) if self._store else {}
+    def _admit(self, batch: Batch, queues: Queues, keys: Integers) -> Integers:
+        """Give each key its stored model, or a new one with its next row's features. Returns their places."""
+        names = [batch.keys[key] for key in keys.tolist()]
+        stored = self._store.fetch(names) if self._store else {}
         with self._lock:
             self.table.restore(stored)
-            for features, some in _by_features(batch, rows[self.table.find(keys) == NOWHERE]):
+            for features, some in _by_features(batch, queues, keys[self.table.find(names) == NOWHERE]):
                 self.table.add(some, features[:MAX_FEATURES])
+        return self.table.find(names)
 
-    def _widen(self, batch: Batch, rows: Rows) -> None:
-        """Add each row's features to its key's model."""
-        with self._lock:
-            for features, keys in _by_features(batch, rows):
-                for number, positions in groups(self.table.find(keys) >> SLOT_BITS):
-                    known = set(self.table.banks[number].features)
-                    more = tuple(name for name in features if name not in known)
-                    if len(known) + len(more) >= MAX_FEATURES:
-                        log.warning("key %r has %d features; no more are learned", keys[0], MAX_FEATURES)
-                    self.table.widen([keys[i] for i in positions], more[: MAX_FEATURES - len(known)])
+    def _widen(self, batch: Batch, queues: Queues, keys: Integers) -> Integers:
+        """Add to each key's model the features of its next row. Returns their places."""
+        for features, names in _by_features(batch, queues, keys):
+            alike: dict[Names, list[str]] = {}
+            for name in names:
+                bank, slot = self.table.locate(name)
+                alike.setdefault(bank.features[slot], []).append(name)
+            for known, some in alike.items():
+                wider = tuple(dict.fromkeys(known + features))
+                if len(wider) >= MAX_FEATURES:
+                    log.warning("key %r has %d features; no more are learned", some[0], MAX_FEATURES)
+                with self._lock:
+                    self.table.widen(some, wider[:MAX_FEATURES])
+        return self.table.find([batch.keys[key] for key in keys.tolist()])
 
     def _make_room(self) -> None:
         if self.table.bytes_used <= self.max_bytes:
@@ -146,21 +157,13 @@ class Scorer:
                 self._evictions += len(slots)
 
 
-def _unknown_columns(batch: Batch, features: tuple[str, ...]) -> list[int]:
-    known = set(features)
-    return [column for column, name in enumerate(batch.features) if name not in known]
-
-
-def _first_of_each_key(batch: Batch, rows: Rows) -> Rows:
-    first = np.full(len(batch.keys), len(batch))
-    np.minimum.at(first, batch.key_index[rows], rows)
-    return first[first < len(batch)]
-
-
-def _by_features(batch: Batch, rows: Rows) -> Iterator[tuple[tuple[str, ...], list[str]]]:
-    """The rows' keys, grouped by which features the rows have. Names are sorted: column order is chance."""
-    keys: dict[bytes, list[str]] = {}
-    for present, index in zip(np.isfinite(batch.values[rows]), batch.key_index[rows].tolist(), strict=True):
-        keys.setdefault(present.tobytes(), []).append(batch.keys[index])
-    for pattern, some in keys.items():
-        yield tuple(sorted(name for name, there in zip(batch.features, pattern, strict=True) if there)), some
+def _by_features(batch: Batch, queues: Queues, keys: Integers) -> Iterator[tuple[Names, list[str]]]:
+    """The keys, grouped by the features of their next rows. Names are sorted: column order is chance."""
+    alike: dict[bytes, list[str]] = {}
+    for present, key in zip(
+        np.isfinite(batch.values[queues.rows[queues.heads[keys]]]), keys.tolist(), strict=True
+    ):
+        alike.setdefault(present.tobytes(), []).append(batch.keys[key])
+    for pattern, names in alike.items():
+        columns = np.frombuffer(pattern, np.bool_).nonzero()[0].tolist()
+        yield tuple(sorted(batch.features[column] for column in columns)), names

@@ -46,7 +46,7 @@ def portrait(bank: Bank, slot: int, shape: Model) -> Portrait:
     origin, unit = features["origin"], features["unit"]
     deviation = np.sqrt(features["variance"][:, layout.VALUE] + features["variance_floor"])
     return Portrait(
-        features=bank.features,
+        features=bank.features[slot],
         points=int(model.head["points"]),
         mean=origin + unit * features["mean"][:, layout.VALUE],
         scale=np.where(unit > 0, unit * deviation, 1.0),

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from streamer.batch import FIRING
+from streamer.batch import FIRING, Numbering
 from streamer.errors import StreamerError
 from streamer.evaluation import labels
 from streamer.evaluation.measures import Outcome, Truth, average_precision
-from streamer.history.replay import Numbering, Replay
+from streamer.history.replay import Replay
 from streamer.settings import Settings
 from streamer.settings.input import Input
 from streamer.status import Status

@@ -5,11 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 
-import numpy as np
-from numpy.typing import NDArray
-
 from streamer import formats
 from streamer.batch import Batch, Results, Verdicts
+from streamer.detector.runner import blank_verdicts
 from streamer.detector.scorer import Scorer
 from streamer.errors import StreamerError
 from streamer.pipeline.dispatch import Dispatcher
@@ -32,8 +30,6 @@ class Replay:
     def __init__(self, variants: Sequence[Settings], status: Status) -> None:
         self._settings, self._status = variants[0], status
         state = self._settings.state
-        if is_kafka(self._settings.input.source):
-            raise StreamerError("the source is a Kafka topic, which has no end; save part of it to a file")
         if state.frozen and not state.dir:
             raise StreamerError("state.frozen is set, but there are no models to score with; add --state DIR")
         with ExitStack() as stack:
@@ -44,18 +40,14 @@ class Replay:
 
     def batches(self, *, expected: bool = False) -> Iterator[tuple[Batch, list[Verdicts]]]:
         """Each batch that has points, with every scorer's verdicts on it."""
-        dispatcher = Dispatcher([], self._status)
-        source, store = formats.read(self._settings.input), self._stores[0]
+        store = self._stores[0]
         stored, seen = {key for chunk in store.chunks() for key in chunk} if store else set(), False
-        for batch in source:
-            score = partial(Scorer.score, batch=batch, expected=expected)
-            verdicts = list(self._pool.map(score, self.scorers))
-            dispatcher.deliver(Results(batch, verdicts[0]))
-            self._status.input_progress = source.progress
-            if len(batch):
-                seen = seen or not stored.isdisjoint(batch.keys)
-                yield batch, verdicts
-        conclude(self._status, stopped=False)
+        for batch in _batches(self._settings, self._status):
+            seen = seen or not stored.isdisjoint(batch.keys)
+            yield (
+                batch,
+                list(self._pool.map(partial(Scorer.score, batch=batch, expected=expected), self.scorers)),
+            )
         if store and not seen:
             raise StreamerError(
                 f"the state in {store.folder} has no model for any key of this input; "
@@ -66,12 +58,19 @@ class Replay:
         self._held.close()
 
 
-class Numbering(dict[str, int]):
-    """Numbers names in order of appearance, so that batches can be joined."""
+def results_of(settings: Settings, scorer: Scorer, status: Status) -> Iterator[Results]:
+    """The whole source through one scorer, with observed and expected values."""
+    return (Results(batch, scorer.score(batch, expected=True)) for batch in _batches(settings, status))
 
-    def __missing__(self, name: str) -> int:
-        self[name] = len(self)
-        return self[name]
 
-    def numbers(self, names: Sequence[str]) -> NDArray[np.int32]:
-        return np.fromiter(map(self.__getitem__, names), np.int32, len(names))
+def _batches(settings: Settings, status: Status) -> Iterator[Batch]:
+    """The batches that have points. Rejected records are counted and reported."""
+    if is_kafka(settings.input.source):
+        raise StreamerError("the source is a Kafka topic, which has no end; save part of it to a file")
+    dispatcher, source = Dispatcher([], status), formats.read(settings.input)
+    for batch in source:
+        dispatcher.deliver(Results(batch, blank_verdicts(batch, expected=False)))
+        status.input_progress = source.progress
+        if len(batch):
+            yield batch
+    conclude(status, stopped=False)

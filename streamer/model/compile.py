@@ -58,3 +58,8 @@ def entry(function: Function) -> Function:
         )
     finally:
         config.CACHE_DIR = previous
+
+
+def specialised(function: Any, *sample: Any) -> Callable[..., Any]:
+    """An entry's machine code for arguments of the same types as `sample`."""
+    return function.compile(tuple(map(numba.typeof, sample)))

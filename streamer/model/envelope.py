@@ -9,8 +9,8 @@ import math
 from typing import Any
 
 from streamer.model.compile import kernel
-from streamer.model.context import LEVEL_SPAN
-from streamer.model.lanes import Lanes, lanes, larger, load, smaller, sqrt, store, where
+from streamer.model.context import LEVEL_SPAN, variances
+from streamer.model.lanes import Lanes, lanes, larger, largest, load, smaller, sqrt, store, where
 from streamer.model.layout import CLUSTER, DRIFT, JUMP, LEVEL, SEASON, VALUE, WARM_UP
 
 Crowding = tuple[float, float]
@@ -54,14 +54,13 @@ def bounds(feature: Any, record: Lanes, variance: Lanes, crowding: Crowding) -> 
 
 
 @kernel
-def stretch(feature: Any, reading: Any, taken: Lanes, held: bool) -> None:
-    """Note the reading's views as records of this window."""
-    views = load(reading.views, 0)
-    if held:
-        deviation = load(reading.deviation, 0)
-        limit = larger(records(feature, deviation), HELD_BASE * sqrt(load(reading.variance, 0)))
+def stretch(feature: Any, reading: Any, doubted: Lanes) -> None:
+    """Note the reading's views as records of this window. The `doubted` ones count only so far."""
+    views, deviation, taken = load(reading.views, 0), load(reading.deviation, 0), load(reading.known, 0)
+    if largest(doubted):
+        limit = larger(records(feature, deviation), HELD_BASE * sqrt(variances(feature, 0.0)))
         limit *= 1 + HELD_GROWTH * (1 - feature.whiteness)
-        views = load(feature.mean, 0) + larger(smaller(deviation, limit), 0 - limit)
+        views = where(doubted, load(feature.mean, 0) + larger(smaller(deviation, limit), 0 - limit), views)
     high, low = load(feature.window_high, 0), load(feature.window_low, 0)
     store(feature.window_high, 0, where(taken, larger(views, high), high))
     store(feature.window_low, 0, where(taken, smaller(views, low), low))

@@ -53,7 +53,7 @@ def hold(model: Models, work: Work, adapt_after: int) -> None:
             feature.held_rarity += rate * (reading.rarity - feature.held_rarity)
         worst = max(worst, feature.held_rarity)
     if head.held >= min(adapt_after, max(head.learned, LEAST_HOLD)):
-        head.held = 0
+        head.held, head.changed_point = 0, head.points
         for feature in model.features:
             if feature.held_rarity >= min(TO_BLAME, worst):
                 _start_afresh(feature)

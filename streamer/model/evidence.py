@@ -46,6 +46,8 @@ def weigh(feature: Any, reading: Any, setting: Setting, crowding: Crowding) -> N
     record = envelope.records(feature, deviation)
     bound = envelope.bounds(feature, record, variance, crowding)
     judged = load(reading.known, 0) * (load(feature.count, 0) > OPENING - 1)
+    if not setting.ordered:
+        judged *= lanes(TIMELESS)
     size = magnitude(deviation) * judged
     reach = size / bound
     store(reading.deviation, 0, deviation)
@@ -53,7 +55,7 @@ def weigh(feature: Any, reading: Any, setting: Setting, crowding: Crowding) -> N
     store(reading.reach, 0, reach)
     reading.novelty = largest(where(reach > 1, reach, (size - record) / (bound - record)))
 
-    weights = lanes(RARITY_WEIGHTS) * (judged if setting.ordered else judged * lanes(TIMELESS))
+    weights = lanes(RARITY_WEIGHTS) * judged
     rarity = total(weights * size * size / variance) / (total(weights) + 1e-9)
     reading.rarity = _capped(rarity, RARITY_CAP)
     reading.alarm_rarity = _capped(rarity / (1 + feature.allowance[VALUE]) ** 2, BREADTH_CAP)

@@ -49,11 +49,12 @@ def _complaint(feature: Any, reading: Any) -> tuple[int, float, float, float]:
 def apply_rules(model: Models, rules: Any, work: Work) -> bool:
     """Set each reading's blame, which is 0 if the rules excuse it. True if they excuse any."""
     any_excused = False
-    for j in range(len(rules)):
-        reading, rule = work.readings[j], rules[j]
+    for j in range(len(work.point)):
+        reading = work.readings[j]
         reading.blame = 0
         if not work.weights[j]:
             continue
+        rule = rules[reading.column]
         _, expected, change, reach = _complaint(model.features[j], reading)
         if change * rule.direction < 0 or abs(change) < max(rule.min_change, rule.min_ratio * abs(expected)):
             any_excused = True
@@ -63,7 +64,7 @@ def apply_rules(model: Models, rules: Any, work: Work) -> bool:
 
 
 @kernel
-def write_reasons(model: Models, rules: Any, work: Work, out: Verdicts, row: int) -> bool:
+def write_reasons(model: Models, work: Work, out: Verdicts, row: int) -> bool:
     """List the features most to blame, which uses their blame up. False if there are none."""
     readings, total, most = work.readings, 0.0, 0.0
     for reading in readings:
@@ -78,7 +79,7 @@ def write_reasons(model: Models, rules: Any, work: Work, out: Verdicts, row: int
             out.why_feature[row, place] = -1
             continue
         kind, expected, _, _ = _complaint(model.features[worst], reading)
-        out.why_feature[row, place], out.why_kind[row, place] = rules[worst].column, kind
+        out.why_feature[row, place], out.why_kind[row, place] = reading.column, kind
         out.why_value[row, place], out.why_expected[row, place] = reading.observed, expected
         out.why_share[row, place] = reading.blame / total
         reading.blame = 0

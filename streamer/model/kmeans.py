@@ -17,6 +17,8 @@ from streamer.model.prototypes import POSITIONS, distances, first_least
 
 BATCH = 16
 MAX_MASS = 1000.0  # A centre's learning rate is 1 / mass, down to this floor.
+MASS_KEPT = 0.25  # At each fading.
+LEAST_MASS = 1e-6
 BAR_FADING = 0.995  # Per point. The search for a pair is costly, and a slow fading keeps it rare.
 
 
@@ -43,6 +45,12 @@ def finish_batch(model: Models) -> None:
             store(model.batch_sums, at, lanes(0))
         store(model.masses, first, masses)
         store(model.batch_counts, first, lanes(0))
+
+
+@kernel
+def fade(masses: Any) -> None:
+    for i in range(len(masses)):
+        masses[i] = max(masses[i] * MASS_KEPT, min(masses[i], LEAST_MASS))
 
 
 @kernel
@@ -73,7 +81,7 @@ def _free_place(model: Models, clusters: int, distance: float, weights: Any, out
         if model.masses[cluster] == 0:
             return cluster
     keeper, leaver, cost = _cheapest_pair(model, clusters, weights, outliers)
-    model.head.founding_bar = max(cost, distance)
+    model.head.founding_bar = cost if distance == np.inf else max(cost, distance)
     if cost >= distance:
         return -1
     share = model.masses[leaver] / (model.masses[keeper] + model.masses[leaver])

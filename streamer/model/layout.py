@@ -29,6 +29,7 @@ HEAD = _record(
     points="<i8",  # With any value.
     seen="<i8",  # Of those, the ones that came while learning was on.
     learned="<i8",  # Of those, the ones that were not held back.
+    changed_point="<i8",  # Where the last lasting change was accepted.
     window_points="<i8",
     window_time="<i8",
     # The user's incident.
@@ -90,6 +91,7 @@ FEATURE = _record(
 
 # One feature of the point in hand.
 READING = _record(
+    column="i8",  # In the batch; -1 if it has none.
     observed="f8",  # In the user's units; NaN if missing.
     unit="f8",
     views=_PER_VIEW,

@@ -5,13 +5,11 @@ from typing import Any
 
 from streamer.model import calibration, context, envelope, episodes, kmeans, scaler, seasons, som
 from streamer.model.compile import kernel
-from streamer.model.lanes import lanes, load
-from streamer.model.layout import NO_TIME, SEASON, VALUE, Models, Work
+from streamer.model.lanes import WIDTH, lanes, load
+from streamer.model.layout import CLUSTER, NO_TIME, SEASON, VALUE, Models, Work
 from streamer.model.plan import Plan
 
 WINDOW = 4000  # Points. A window also spans the longest period, so that its jobs are remembered.
-MASS_KEPT = 0.25  # From one window to the next.
-LEAST_MASS = 1e-6
 HELD_SEASON_LIMIT = (
     3.0  # Deviations. Held points nudge the seasons, or a first weekend would never be learned.
 )
@@ -21,17 +19,17 @@ MAP_RATE, MAP_RATE_FLOOR, MAP_RATE_POINTS = 0.5, 0.01, 10.0
 # A wide radius keeps the map stiff. It follows the crowd, and leaves small groups to k-means.
 MAP_RADIUS, MAP_RADIUS_FLOOR, MAP_RADIUS_POINTS = 2.0, 1.3, 50.0
 
-BUT_CLUSTER = (1.0, 0.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0)
+ONLY_CLUSTER = tuple(float(view == CLUSTER) for view in range(WIDTH))
 PRECISE = 1e3  # Deviations from the origin, or thousands of units, past which float32 is too coarse.
 
 
 @kernel
 def learn_feature(feature: Any, reading: Any, periods: int, held: bool, admitted: bool) -> None:
     """`admitted` marks an alarm that is learned in full, because it recurs."""
-    value, taken = reading.views[VALUE], load(reading.known, 0)
-    if held or admitted:
-        taken *= lanes(BUT_CLUSTER)  # A new place says nothing of how wide the known ones are.
-    envelope.stretch(feature, reading, taken, held)
+    value = reading.views[VALUE]
+    # An admitted point gets a cluster of its own, so its gap says nothing of how wide the others are.
+    doubted = lanes(held) + lanes(ONLY_CLUSTER) * lanes(admitted)
+    envelope.stretch(feature, reading, doubted)
     if held:
         limit = HELD_SEASON_LIMIT * math.sqrt(reading.variance[SEASON if feature.count[SEASON] else VALUE])
         value = max(reading.expected - limit, min(value, reading.expected + limit))
@@ -42,7 +40,12 @@ def learn_feature(feature: Any, reading: Any, periods: int, held: bool, admitted
     feature.unit = reading.unit
     scaler.note_step(feature, step)
     context.learn_step(feature, step)
-    scaler.learn(feature, load(reading.deviation, 0), load(reading.variance, 0), taken)
+    scaler.learn(
+        feature,
+        load(reading.deviation, 0),
+        load(reading.variance, 0),
+        load(reading.known, 0) - doubted * load(reading.known, 0),
+    )
     envelope.settle(feature, admitted)
 
 
@@ -55,17 +58,17 @@ def learn_point(
     calibration.count(head.ranks, rank)
     gap = gap if gap > NEAR * len(work.point) else 0.0
     kmeans.learn(model, plan.options[0].clusters, cluster, gap, work.point, work.weights, True)
-    move_map(model, plan, work, cell, head.learned)
+    move_map(model, plan.grid, work, cell, head.learned)
     if head.learned % kmeans.BATCH == 0:
         kmeans.finish_batch(model)
         _review(model)
 
 
 @kernel
-def move_map(model: Models, plan: Plan, work: Work, cell: int, points: int) -> None:
+def move_map(model: Models, grid: Any, work: Work, cell: int, points: int) -> None:
     rate = som.decayed(MAP_RATE, MAP_RATE_FLOOR, points, MAP_RATE_POINTS)
     radius = som.decayed(MAP_RADIUS, MAP_RADIUS_FLOOR, points, MAP_RADIUS_POINTS)
-    som.learn(model.map, plan.grid, cell, work.point, work.weights, rate, radius)
+    som.learn(model.map, grid, cell, work.point, work.weights, rate, radius)
     model.hits[cell] += 1
 
 
@@ -83,9 +86,8 @@ def pass_time(model: Models, options: Any, time: int) -> None:
     head.window_points, head.window_time = head.points, time
     for feature in model.features:
         envelope.next_window(feature)
-    for counts in (model.masses, model.hits):
-        for i in range(len(counts)):
-            counts[i] = max(counts[i] * MASS_KEPT, min(counts[i], LEAST_MASS))
+    kmeans.fade(model.masses)
+    kmeans.fade(model.hits)
 
 
 @kernel

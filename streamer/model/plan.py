@@ -31,7 +31,8 @@ OPTIONS = np.dtype(
 
 RULE = np.dtype(
     [
-        ("column", "i8"),  # In the batch; -1 if it has none.
+        ("code", "i8"),  # Stands for the column's name.
+        ("ranked", "i8"),  # In rule i: the column with the i-th smallest code.
         ("counter", "i8"),
         ("direction", "i8"),  # 1 for rises only, -1 for falls only, 0 for both.
         ("min_change", "f8"),
@@ -43,7 +44,7 @@ RULE = np.dtype(
 
 class Plan(NamedTuple):
     options: Any  # One OPTIONS record.
-    rules: Any  # A RULE for each of the model's features.
+    rules: Any  # A RULE for each of the batch's columns.
     grid: Any  # From som.grid.
 
 

@@ -9,7 +9,6 @@ from streamer.batch import RESOLVED, Verdicts
 from streamer.model import (
     context,
     counters,
-    envelope,
     episodes,
     evidence,
     explain,
@@ -19,7 +18,7 @@ from streamer.model import (
     seasons,
     som,
 )
-from streamer.model.compile import entry, kernel, macro
+from streamer.model.compile import kernel
 from streamer.model.envelope import Crowding
 from streamer.model.evidence import Setting
 from streamer.model.layout import NO_TIME, VALUE, WARM_UP, Models, Work
@@ -27,26 +26,8 @@ from streamer.model.plan import LEARN, PEEK, Plan, Points
 from streamer.model.prototypes import nearest
 
 
-@entry
-def score_rows(
-    models: Models, plan: Plan, work: Work, points: Points, rows: Any, slots: Any, out: Verdicts
-) -> None:
-    """Take each of `rows` through the model in the matching one of `slots`."""
-    crowding = envelope.crowding_of(len(work.point))
-    for i in range(len(rows)):
-        _step(model_at(models, slots[i]), plan, work, points, rows[i], crowding, out)
-
-
-@macro
-def model_at(m: Models, slot: int) -> Models:
-    return Models(
-        m.head[slot], m.masses[slot], m.batch_counts[slot], m.hits[slot], m.features[slot],
-        m.centres[slot], m.batch_sums[slot], m.map[slot], m.profile[slot], m.visits[slot],
-    )  # fmt: skip
-
-
 @kernel
-def _step(
+def step(
     model: Models, plan: Plan, work: Work, points: Points, row: int, crowding: Crowding, out: Verdicts
 ) -> None:
     head, options, time = model.head, plan.options[0], points.times[row]
@@ -67,7 +48,7 @@ def _step(
     if warm:
         out.score[row], out.cluster[row], out.cell[row] = _rounded(score), cluster, cell
     if len(out.expected):
-        _report_values(model, plan, work, warm, out, row)
+        _report_values(model, work, warm, out, row)
     if options.mode != PEEK:
         head.points += 1
     if warm and out.score[row] >= options.threshold:
@@ -91,7 +72,7 @@ def _step(
     if held:
         episodes.hold(model, work, options.adapt_after)
     elif width:
-        learning.learn_point(model, plan, work, cluster, gap, cell, rank)
+        learning.learn_point(model, plan, work, cluster, math.inf if alarm else gap, cell, rank)
     learning.pass_time(model, options, time)
 
 
@@ -99,11 +80,11 @@ def _step(
 def _read(model: Models, plan: Plan, work: Work, points: Points, row: int) -> bool:
     """Take the row's values, with counters as rates. False if none is there."""
     any_value = False
-    for j in range(len(plan.rules)):
-        rule = plan.rules[j]
-        value = points.values[row, rule.column] if rule.column >= 0 else math.nan
+    for j in range(len(work.point)):
+        column = work.readings[j].column
+        value = points.values[row, column] if column >= 0 else math.nan
         if math.isfinite(value) and (
-            rule.counter or (len(points.counters) and points.counters[row, rule.column])
+            plan.rules[column].counter or (len(points.counters) and points.counters[row, column])
         ):
             value = counters.rate(model.features[j], value, points.times[row], plan.options[0].mode != PEEK)
         there = math.isfinite(value)
@@ -162,7 +143,7 @@ def _passes_rules(model: Models, plan: Plan, work: Work, setting: Setting, out: 
         score, _, _ = evidence.combine(model.head, work.readings, setting, True)
         if _rounded(score) < plan.options[0].threshold:
             return False
-    return explain.write_reasons(model, plan.rules, work, out, row)
+    return explain.write_reasons(model, work, out, row)
 
 
 @kernel
@@ -174,9 +155,9 @@ def _report_incident(head: Any, out: Verdicts, row: int) -> None:
 
 
 @kernel
-def _report_values(model: Models, plan: Plan, work: Work, warm: bool, out: Verdicts, row: int) -> None:
-    for j in range(len(plan.rules)):
-        reading, column = work.readings[j], plan.rules[j].column
+def _report_values(model: Models, work: Work, warm: bool, out: Verdicts, row: int) -> None:
+    for j in range(len(work.point)):
+        reading, column = work.readings[j], work.readings[j].column
         if column >= 0:
             out.observed[row, column] = reading.observed
             if warm and work.weights[j]:

@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamer.batch import Reason, Results, reasons
+from streamer.batch import Numbering, Reason, Results, reasons
 from streamer.history import incidents
 from streamer.history.incidents import Rows
-from streamer.history.replay import Numbering
 
 Floats = NDArray[np.float64]
 

@@ -1,0 +1,1 @@
+"""The Python interface: River estimators over the same kernels as the command line."""

@@ -1,0 +1,67 @@
+"""`streamer fit`: build the models from past data."""
+
+import sys
+from contextlib import closing
+from typing import Any
+
+import click
+
+from streamer import logs
+from streamer.cli.options import INPUT, with_settings
+from streamer.errors import StreamerError
+from streamer.settings import Settings
+from streamer.transport import STANDARD
+
+
+@click.command("fit", context_settings={"show_default": True})
+@with_settings(*INPUT, "state")
+@click.option(
+    "--seeding", type=click.Choice(["farthest", "random"]), default="farthest", help="The first centres."
+)
+@click.option("--seed", type=click.IntRange(0), metavar="N", default=0, help="For the random choices.")
+@click.option(
+    "--cutoff",
+    type=click.FloatRange(0),
+    metavar="X",
+    default=0.01,
+    help="Stop when no centre moves more deviations than this.",
+)
+@click.option(
+    "--max-iterations", type=click.IntRange(1), metavar="N", default=100, help="Or stop after these."
+)
+def command(settings: Settings, **method: Any) -> None:
+    """Build models from the past data in SOURCE, so that `run` needs no warm-up.
+
+    SOURCE is a file, or - for stdin. The state folder must hold no models yet.
+
+    \b
+    Example:
+      streamer fit history.csv --key host --state models
+      streamer run live.csv --key host --state models
+    """
+    logs.configure(settings.monitoring)
+    if not settings.state.dir:
+        raise click.UsageError("Name a folder for the models with --state DIR.")
+    if settings.input.source == STANDARD and sys.stdin.isatty():
+        raise click.UsageError("Name a file of past points.")
+    if settings.state.frozen:
+        raise StreamerError("state.frozen is set, but fit must learn; leave it out")
+
+    from rich.console import Console
+
+    from streamer.detector.scorer import Scorer
+    from streamer.detector.training import Method, train
+    from streamer.history.replay import results_of
+    from streamer.state.sqlite import SqliteStore
+    from streamer.status import Status
+    from streamer.terminal import ProgressBar
+    from streamer.terminal.training import show
+
+    with SqliteStore(settings.state.dir) as store:
+        if store.count():
+            raise StreamerError(f"{store.folder} already holds models; name a new folder, or remove that one")
+        scorer, status = Scorer(settings, store), Status()
+        with closing(ProgressBar(status)):
+            trained = list(train(scorer, results_of(settings, scorer, status), Method(**method)))
+        store.save(scorer.snapshot())
+    show(trained, str(store.folder), Console(highlight=False))

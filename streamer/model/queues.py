@@ -1,0 +1,112 @@
+"""The way into compiled code: a batch's rows, queued by key, go through their models.
+
+Taking one key's points together keeps its model in the processor's cache.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamer.batch import Verdicts
+from streamer.model import envelope
+from streamer.model.compile import entry, kernel, macro
+from streamer.model.layout import Models, Work
+from streamer.model.plan import PEEK, Plan, Points
+from streamer.model.step import step
+
+MAX_FEATURES = 10_000  # Of one key, over all its points.
+
+
+class Queues(NamedTuple):
+    rows: Any  # Key by key, each key's in input order.
+    heads: Any  # For each key, where its next row is in `rows`,
+    ends: Any  # and where its rows end.
+
+
+def queue_up(key_index: Any, keys: int) -> Queues:
+    queues = Queues(np.empty(len(key_index), np.int64), np.zeros(keys, np.int64), np.zeros(keys, np.int64))
+    _fill(np.require(key_index, np.int32, "CW"), *queues)
+    return queues
+
+
+@entry
+def _fill(key_index: Any, rows: Any, heads: Any, ends: Any) -> None:
+    for key in key_index:
+        ends[key] += 1
+    start = 0
+    for key in range(len(ends)):
+        count = ends[key]
+        heads[key] = ends[key] = start
+        start += count
+    for row, key in enumerate(key_index):
+        rows[ends[key]] = row
+        ends[key] += 1
+
+
+@entry
+def score_queues(
+    models: Models,
+    codes: Any,
+    work: Work,
+    plan: Plan,
+    points: Points,
+    queues: Queues,
+    turns: Any,
+    out: Verdicts,
+) -> None:
+    """`turns` has a row of (key, slot) for each queue to take. `codes` stand for each slot's feature names.
+
+    A queue stops before a row with a feature that its model lacks.
+    """
+    crowding = envelope.crowding_of(len(work.point))
+    settled = len(work.point) >= MAX_FEATURES or plan.options[0].mode == PEEK  # So it is never widened.
+    for turn in range(len(turns)):
+        key, slot = turns[turn, 0], turns[turn, 1]
+        model = model_at(models, slot)
+        complete = _match_columns(codes[slot], plan, work) == len(plan.rules) or settled
+        while queues.heads[key] < queues.ends[key]:
+            row = queues.rows[queues.heads[key]]
+            if not complete and _has_new_feature(points.values[row], work):
+                break
+            step(model, plan, work, points, row, crowding, out)
+            queues.heads[key] += 1
+
+
+@macro
+def model_at(m: Models, slot: int) -> Models:
+    return Models(
+        m.head[slot], m.masses[slot], m.batch_counts[slot], m.hits[slot], m.features[slot],
+        m.centres[slot], m.batch_sums[slot], m.map[slot], m.profile[slot], m.visits[slot],
+    )  # fmt: skip
+
+
+@kernel
+def _match_columns(codes: Any, plan: Plan, work: Work) -> int:
+    """Set each reading's column, or -1. Returns how many have one."""
+    matched, rules = 0, plan.rules
+    for j in range(len(codes)):
+        column = work.readings[j].column  # The last key's, which is usually right.
+        if not (0 <= column < len(rules) and rules[column].code == codes[j]):
+            low, high = 0, len(rules)
+            while low < high:
+                middle = (low + high) // 2
+                low, high = (
+                    (middle + 1, high) if rules[rules[middle].ranked].code < codes[j] else (low, middle)
+                )
+            column = (
+                rules[low].ranked if low < len(rules) and rules[rules[low].ranked].code == codes[j] else -1
+            )
+        work.readings[j].column = column
+        matched += column >= 0
+    return matched
+
+
+@kernel
+def _has_new_feature(values: Any, work: Work) -> bool:
+    unclaimed = 0
+    for column in range(len(values)):
+        unclaimed += abs(values[column]) < math.inf
+    for reading in work.readings:
+        unclaimed -= reading.column >= 0 and abs(values[reading.column]) < math.inf
+    return unclaimed > 0
