@@ -12,11 +12,10 @@ import platformdirs
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-FAST_MATH = {"contract", "nsz"}  # Not nnan or ninf: NaN marks a missing value.
+# No fast-math flags: NaN marks a missing value, and results must not depend on the processor.
 OPTIONS: dict[str, Any] = {
     "nogil": True,
     "error_model": "numpy",
-    "fastmath": FAST_MATH,
     "_nrt": False,  # No reference counts, so array views are free and allocation does not compile.
 }
 

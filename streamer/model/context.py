@@ -18,10 +18,10 @@ from streamer.model.lanes import Lanes, lanes, load, store
 from streamer.model.layout import JUMP, SEASON, VALUE
 from streamer.model.scaler import LEAST_VARIANCE, MEMORY
 
-LEVEL_SPAN = 10.0  # Points. Longer sees smaller shifts, later.
-STEP_SPAN = 12.0
+LEVEL_SPAN = 24.0  # Points. Longer sees smaller shifts, later.
+STEP_SPAN = 24.0
 STEP_FLOOR = 0.2  # Of the usual step: keeps the logarithm of a flat line finite.
-STEP_LIMIT = 12.0  # Deviations. One spike must not pass for a spell of noise.
+STEP_LIMIT = 6.0  # Deviations. One spike must not pass for a spell of noise.
 SETTLED = 50  # Points learned before the prototypes are worth comparing with.
 
 ROUNDING_SHARE = (
@@ -36,7 +36,8 @@ ROUNDING_SHARE = (
 )  # Of the variance of rounding; means average it out.
 LEAST_ROUGHNESS_VARIANCE = 0.003
 PROTOTYPE_SLACK = 0.02  # Deviations of VALUE: however tight a cluster, this near to it is near.
-OUTSKIRTS_SLACK = 0.06  # Of the point's distance from the mean: clusters are wider where points are few.
+TIMING_SLACK = 0.25  # Of a seasonal bin: a job or a morning rise may come early or late.
+OUTSKIRTS_SLACK = 0.08  # Of the point's distance from the mean: clusters are wider where points are few.
 
 
 @kernel
@@ -51,11 +52,12 @@ def look(feature: Any, reading: Any, value: float, centre: float, unit: float) -
 
 
 @kernel
-def variances(feature: Any, remoteness: float) -> Lanes:
+def variances(feature: Any, remoteness: float, season_step: float) -> Lanes:
     """Each view's variance, with floors. `remoteness` is the point's squared distance from the mean."""
     slack = feature.variance[VALUE] * PROTOTYPE_SLACK**2
     outskirts = slack + feature.variance[VALUE] * OUTSKIRTS_SLACK**2 * remoteness
-    floors = lanes((0.0, outskirts, slack, 0.0, 0.0, 0.0, 0.0, LEAST_ROUGHNESS_VARIANCE))
+    timing = (TIMING_SLACK * season_step) ** 2
+    floors = lanes((0.0, outskirts, slack, 0.0, timing, 0.0, 0.0, LEAST_ROUGHNESS_VARIANCE))
     return (
         load(feature.variance, 0) + floors + lanes(ROUNDING_SHARE) * feature.variance_floor + LEAST_VARIANCE
     )

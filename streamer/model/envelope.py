@@ -11,30 +11,31 @@ from typing import Any
 from streamer.model.compile import kernel
 from streamer.model.context import LEVEL_SPAN, variances
 from streamer.model.lanes import Lanes, lanes, larger, largest, load, smaller, sqrt, store, where
-from streamer.model.layout import CLUSTER, DRIFT, JUMP, LEVEL, SEASON, VALUE, WARM_UP
+from streamer.model.layout import DRIFT, JUMP, LEVEL, SEASON, VALUE, WARM_UP
 
 Crowding = tuple[float, float]
 
 # Deviations that Gaussian noise passes about once in ten million independent draws; means have fewer
 # of those. The map is too stiff to bound anything.
-GATES = (5.5, 5.5, 1e9, 5.5, 5.5, 4.5, 5.0, 5.0)
-GATE_YOUTH = 60.0  # Points at which a gate is doubled, for want of a good estimate of the deviation.
-GATE_WIDTH_POWER = 0.12  # More features give more chances of a false alarm.
-MARGIN = 0.05  # How far a record must be beaten.
-MARGIN_WIDTH_POWER = 1.0
-MARGIN_YOUTH = 270.0
-ALLOWANCES = (2.0, 2.0, 0.0, 2.0, 2.0, 0.8, 0.8, 0.8)  # For the heaviest of white tails, as multiples.
-WHITE_TOLERANCE = 0.008  # How much more a running mean may vary than white noise's would, and pass as white.
-WHITE_YOUTH = 0.3
-RECORD_RATE = 0.1  # Per point. A record takes hold slowly, or a creeping fault would carry it along.
+GATES = (5.8, 4.8, 1e9, 6.5, 4.7, 4.6, 5.2, 5.5)
+GATE_YOUTH = 35.0  # Points at which a gate is doubled, for want of a good estimate of the deviation.
+GATE_WIDTH_POWER = 0.05  # More features give more chances of a false alarm.
+MARGIN = 0.04  # How far a record must be beaten.
+MARGIN_WIDTH_POWER = 1.3
+MARGIN_YOUTH = 300.0
+ALLOWANCES = (3.5, 1.5, 0.0, 3.5, 3.5, 0.8, 0.8, 0.8)  # For the heaviest of white tails, as multiples.
+LIGHT_KURTOSIS = 3.3  # The Gaussian's 3, and room for chance.
+WHITE_TOLERANCE = 0.002  # How much more a running mean may vary than white noise's would, and pass as white.
+WHITE_YOUTH = 0.07
+RECORD_RATE = 0.06  # Per point. A record takes hold slowly, or a creeping fault would carry it along.
 HELD_GROWTH = 1.0  # How much one episode may stretch the records of a series that is not white.
-HELD_BASE = 4.0  # Deviations: the least record that is stretched.
+HELD_BASE = 6.0  # Deviations: the least record that is stretched.
 
 
 @kernel
 def crowding_of(features: int) -> Crowding:
-    """The gates' widening and the records' margin, for a key with so many features."""
-    return features**GATE_WIDTH_POWER, MARGIN * features**MARGIN_WIDTH_POWER
+    """The factors on the gates and on the margins, for a key with so many features."""
+    return features**GATE_WIDTH_POWER, features**MARGIN_WIDTH_POWER
 
 
 @kernel
@@ -46,8 +47,9 @@ def records(feature: Any, deviation: Lanes) -> Lanes:
 
 @kernel
 def bounds(feature: Any, record: Lanes, variance: Lanes, crowding: Crowding) -> Lanes:
-    widening, margin = crowding
+    widening, crowd = crowding
     youth = 1 / (load(feature.count, 0) + 1)
+    margin = MARGIN * (1 + (crowd - 1) * feature.heaviness)
     beaten = record * (1 + margin * (1 + MARGIN_YOUTH * youth))
     gate = lanes(GATES) * widening * (1 + GATE_YOUTH * youth) * sqrt(variance)
     return larger(beaten, gate) * (1 + load(feature.allowance, 0))
@@ -58,7 +60,7 @@ def stretch(feature: Any, reading: Any, doubted: Lanes) -> None:
     """Note the reading's views as records of this window. The `doubted` ones count only so far."""
     views, deviation, taken = load(reading.views, 0), load(reading.deviation, 0), load(reading.known, 0)
     if largest(doubted):
-        limit = larger(records(feature, deviation), HELD_BASE * sqrt(variances(feature, 0.0)))
+        limit = larger(records(feature, deviation), HELD_BASE * sqrt(variances(feature, 0.0, 0.0)))
         limit *= 1 + HELD_GROWTH * (1 - feature.whiteness)
         views = where(doubted, load(feature.mean, 0) + larger(smaller(deviation, limit), 0 - limit), views)
     high, low = load(feature.window_high, 0), load(feature.window_low, 0)
@@ -92,6 +94,8 @@ def review(feature: Any) -> None:
     k = feature.kurtosis
     # A running mean is as heavy-tailed as what it averages.
     kurtosis = lanes(
-        (k[VALUE], max(k[CLUSTER], k[VALUE]), k[VALUE], k[JUMP], k[SEASON], k[VALUE], k[SEASON], k[JUMP])
+        (k[VALUE], k[VALUE], k[VALUE], k[JUMP], k[SEASON], k[VALUE], k[SEASON], k[JUMP])
     )
-    store(feature.allowance, 0, lanes(ALLOWANCES) * feature.whiteness * (1 - 3 / larger(kurtosis, 3)))
+    heaviness = 1 - LIGHT_KURTOSIS / larger(kurtosis, LIGHT_KURTOSIS)
+    feature.heaviness = largest(heaviness)
+    store(feature.allowance, 0, lanes(ALLOWANCES) * feature.whiteness * heaviness)

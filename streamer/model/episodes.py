@@ -7,6 +7,7 @@ Episodes follow the model's own alarm level, so the user's threshold and rules n
 
 from typing import Any
 
+from streamer.model import kmeans
 from streamer.model.compile import kernel
 from streamer.model.lanes import WIDTH, lanes, load, store
 from streamer.model.layout import (
@@ -14,12 +15,13 @@ from streamer.model.layout import (
     Models,
     Work,
 )
+from streamer.model.scaler import LIMIT, is_open
 
 GAP = 75  # Calm points that part two episodes.
 UNORDERED_GAP = 1
-HOLD_AFTER = 4  # Calm points that are still held: a fault does not alarm on every one of its points.
+HOLD_AFTER = 2  # Calm points that are still held: a fault does not alarm on every one of its points.
 RECURRING_AFTER = 2
-SIMILAR = 0.35  # Two episodes start alike if a view's deviations differ by less than this share.
+SIMILAR = 0.5  # Two episodes start alike if a view's deviations differ by less than this share.
 LEAST_HOLD = 30  # A young model gives in after holding as many points as it has learned, or this many.
 OFFSET_SPAN = 64
 TO_BLAME = 3.0  # Mean squared deviations over the hold, from which a feature is taken to have changed.
@@ -52,11 +54,17 @@ def hold(model: Models, work: Work, adapt_after: int) -> None:
             feature.held_offset += rate * (offset - feature.held_offset)
             feature.held_rarity += rate * (reading.rarity - feature.held_rarity)
         worst = max(worst, feature.held_rarity)
-    if head.held >= min(adapt_after, max(head.learned, LEAST_HOLD)):
-        head.held, head.changed_point = 0, head.points
-        for feature in model.features:
-            if feature.held_rarity >= min(TO_BLAME, worst):
-                _start_afresh(feature)
+    if head.held < min(adapt_after, max(head.learned, LEAST_HOLD)):
+        return
+    young = head.held < adapt_after  # It has seen too little to keep any of it.
+    head.held, head.changed_point = 0, head.points
+    for feature in model.features:
+        if is_open(feature) and (young or feature.held_rarity >= min(TO_BLAME, worst)):
+            _start_afresh(feature)
+    if young:
+        kmeans.finish_batch(model)
+        for first in range(0, len(model.masses), WIDTH):
+            store(model.masses, first, lanes(0))
 
 
 @kernel
@@ -67,7 +75,7 @@ def _start_afresh(feature: Any) -> None:
     """
     feature.origin += feature.held_offset
     if feature.unit:
-        feature.last -= max(-1e9, min(feature.held_offset / feature.unit, 1e9))
+        feature.last -= max(-LIMIT, min(feature.held_offset / feature.unit, LIMIT))
     feature.level, feature.drift, feature.usual_step = feature.last, 0, feature.recent_step
     store(feature.count, 0, lanes(0))
     store(feature.window_high, 0, load(feature.high, 0))

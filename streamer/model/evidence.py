@@ -17,16 +17,16 @@ from streamer.model.layout import OPENING, VALUE
 ALARM = 4.0
 SLOPE = 4.0  # Score gained as the evidence grows e-fold past the alarm.
 
-RARITY_WEIGHTS = (0.3, 0.05, 1.5, 0.3, 2.0, 0.8, 2.0, 2.0)
+RARITY_WEIGHTS = (1.0, 0.1, 2.0, 0.7, 1.5, 0.7, 0.5, 5.0)
 TIMELESS = (1.0, 1.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0)  # The views that need no order among the points.
-RARITY_CAP = 60.0  # Squared deviations: one wild feature must not outrank many strange ones.
-BREADTH_CAP = 600.0
-BREADTH_EACH = 9.0  # An alarm takes this many squared deviations for each feature,
-BREADTH_BASE = 150.0  # and this many more.
-UNFAMILIAR_EACH = 0.3  # It also takes this squared distance from every cluster for each feature,
-UNFAMILIAR_SHARE = 0.02  # and this share of the squared distance from the mean.
-ECHO_SPAN = 35.0  # Points.
-ECHO_SHARE = 0.7  # Of the ranked rarity that comes from the points before.
+RARITY_CAP = 15.0  # Squared deviations: one wild feature must not outrank many strange ones.
+BREADTH_CAP = 300.0
+BREADTH_EACH = 1.0  # An alarm takes this many squared deviations for each feature,
+BREADTH_BASE = 220.0  # and this many more.
+UNFAMILIAR_EACH = 0.8  # It also takes this squared distance from every cluster for each feature,
+UNFAMILIAR_SHARE = 0.005  # and this share of the squared distance from the mean.
+ECHO_SPAN = 150.0  # Points.
+ECHO_SHARE = 0.75  # Of the ranked rarity that comes from the points before.
 
 
 class Setting(NamedTuple):
@@ -42,7 +42,7 @@ class Setting(NamedTuple):
 def weigh(feature: Any, reading: Any, setting: Setting, crowding: Crowding) -> None:
     """Fill the reading's deviations, novelty and rarity from its views."""
     deviation = load(reading.views, 0) - load(feature.mean, 0)
-    variance = context.variances(feature, setting.remoteness)
+    variance = context.variances(feature, setting.remoteness, reading.season_step)
     record = envelope.records(feature, deviation)
     bound = envelope.bounds(feature, record, variance, crowding)
     judged = load(reading.known, 0) * (load(feature.count, 0) > OPENING - 1)

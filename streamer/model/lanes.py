@@ -13,14 +13,11 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
-from streamer.model.compile import FAST_MATH
-
 WIDTH = 8
 Lanes = Any  # Only compiled code ever holds one.
 Emit = Callable[..., Any]  # Takes an LLVM builder and vectors, and returns the result.
 
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
-_FLAGS = tuple(FAST_MATH)
 
 
 class LanesType(types.Type):
@@ -77,7 +74,7 @@ def _call(name: str) -> Emit:
 
 
 def _arithmetic(instruction: str) -> Emit:
-    return lambda builder, a, b: getattr(builder, instruction)(a, b, flags=_FLAGS)
+    return lambda builder, a, b: getattr(builder, instruction)(a, b)
 
 
 def _comparison(symbol: str) -> Emit:

@@ -9,15 +9,15 @@ from streamer.model.lanes import WIDTH, lanes, load
 from streamer.model.layout import CLUSTER, NO_TIME, SEASON, VALUE, Models, Work
 from streamer.model.plan import Plan
 
-WINDOW = 4000  # Points. A window also spans the longest period, so that its jobs are remembered.
+WINDOW = 8000  # Points. A window also spans the longest period, so that its jobs are remembered.
 HELD_SEASON_LIMIT = (
     3.0  # Deviations. Held points nudge the seasons, or a first weekend would never be learned.
 )
-NEAR = 0.005  # Squared deviations for each feature: a point this near to a centre founds no cluster.
+NEAR = 0.01  # Squared deviations for each feature: a point this near to a centre founds no cluster.
 
 MAP_RATE, MAP_RATE_FLOOR, MAP_RATE_POINTS = 0.5, 0.01, 10.0
 # A wide radius keeps the map stiff. It follows the crowd, and leaves small groups to k-means.
-MAP_RADIUS, MAP_RADIUS_FLOOR, MAP_RADIUS_POINTS = 2.0, 1.3, 50.0
+MAP_RADIUS, MAP_RADIUS_FLOOR, MAP_RADIUS_POINTS = 2.0, 1.2, 50.0
 
 ONLY_CLUSTER = tuple(float(view == CLUSTER) for view in range(WIDTH))
 PRECISE = 1e3  # Deviations from the origin, or thousands of units, past which float32 is too coarse.

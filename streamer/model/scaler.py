@@ -8,10 +8,9 @@ from streamer.model.compile import kernel
 from streamer.model.lanes import Lanes, larger, load, smaller, store
 from streamer.model.layout import OPENING, VALUE
 
-MEMORY = 8000.0  # Points. Longer is steadier; shorter follows drift sooner.
-RECENCY = 2.0  # Until MEMORY is reached, the rate is this over the count, so a young model's errors fade.
+MEMORY = 12000.0  # Points. Longer is steadier; shorter follows drift sooner.
 SPREAD_RANK = 12  # Of the opening's deviations, smallest first: up to three may be wild.
-FIRST_CHANGE = 30.0  # In units: the size given to any change of a feature that never varied.
+FIRST_CHANGE = 10.0  # In units: the size given to any change of a feature that never varied.
 QUANTISATION = 1 / 12  # The variance of rounding, over the square of the step.
 LEAST_VARIANCE = 1e-10
 LIMIT = 1e9  # In units. Farther values count as this far, so that squares stay finite.
@@ -65,8 +64,8 @@ def note_step(feature: Any, step: float) -> None:
 @kernel
 def learn(feature: Any, deviation: Lanes, variance: Lanes, taken: Lanes) -> None:
     """Update the moments of the views where `taken` is 1. `variance` is theirs with its floors."""
-    count = smaller(load(feature.count, 0) + taken, RECENCY * MEMORY)
-    rate = taken * RECENCY / larger(count + (RECENCY - 1), RECENCY)
+    count = smaller(load(feature.count, 0) + taken, MEMORY)
+    rate = taken / larger(count, 1)
     square = deviation * deviation
     before = load(feature.variance, 0)
     after = (1 - rate) * (before + rate * square)

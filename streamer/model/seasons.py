@@ -44,7 +44,9 @@ def predict(model: Models, options: Any, readings: Any, point: Any, time: int) -
                 continue
             usual = model.profile[j, here]
             if model.visits[j, beside]:
-                usual += abs(blend) * (model.profile[j, beside] - usual)
+                step = model.profile[j, beside] - usual
+                usual += abs(blend) * step
+                reading.season_step += feature.trust[period] * abs(step)
             part = feature.trust[period] * (usual - _baseline(feature, period))
             reading.seasons[period] = part
             reading.periods_known += 1

@@ -105,7 +105,7 @@ def place(model: Models, work: Work) -> tuple[float, int]:
             work.weights[j] = 1 / (feature.variance[VALUE] + feature.variance_floor)
             width += 1
         reading.expected, reading.residual = feature.mean[VALUE], work.point[j] - feature.mean[VALUE]
-        reading.periods_known = 0
+        reading.periods_known = reading.season_step = 0
         reading.novelty = reading.rarity = reading.alarm_rarity = 0
         remoteness += work.weights[j] * reading.residual * reading.residual
     return remoteness, width

@@ -1,0 +1,206 @@
+"""What default settings catch, and what they leave alone."""
+
+import numpy as np
+import pytest
+
+from streamer import Detector
+from tests.detector.series import DAY, alerts, clock, detect, traffic, wandering
+
+LONG = 30_000
+STEADY = {
+    "normal": lambda rng: rng.normal(size=LONG),
+    "tiny": lambda rng: rng.normal(0, 1e-20, LONG),
+    "huge offset": lambda rng: 1e9 + rng.uniform(-1, 1, LONG),
+    "exponential": lambda rng: rng.exponential(size=LONG),
+    "log-normal": lambda rng: rng.lognormal(0, 0.8, LONG),
+    "heavy tails": lambda rng: rng.standard_t(4, LONG),
+    "counts": lambda rng: rng.poisson(1.5, LONG),
+    "on and off": lambda rng: rng.random(LONG) < 0.1,
+    "constant": lambda rng: np.full(LONG, 0.1),
+    "wide": lambda rng: rng.normal(size=(LONG, 50)),
+    "related and skewed": lambda rng: rng.lognormal(0, 0.5, (LONG, 1)) * rng.normal(5, 0.3, (LONG, 3)),
+    "gappy": lambda rng: np.where(rng.random((LONG, 3)) < 0.2, np.nan, rng.normal(size=(LONG, 3))),
+    "autocorrelated": lambda rng: wandering(rng, LONG, 0.9),
+    "random walk": lambda rng: wandering(rng, LONG, 1),
+    "growing": lambda rng: np.arange(LONG) / 30 + rng.normal(size=LONG),
+    "daily": lambda rng: traffic(rng, LONG // DAY),
+}
+
+
+@pytest.fixture(params=range(3))
+def rng(request):
+    return np.random.default_rng(request.param)
+
+
+@pytest.mark.parametrize("name", STEADY)
+def test_a_steady_stream_is_quiet_and_calibrated(name, rng):
+    found = detect(STEADY[name](rng))
+    assert len(alerts(found)) <= 3
+    for level in (1, 2, 3):
+        assert (found.score >= level).mean() <= 1.5 * 10**-level
+
+
+def test_it_is_as_quiet_just_after_warm_up(rng):
+    keys, points = 500, 300
+    found = Detector().detect(
+        rng.normal(size=keys * points), keys=np.arange(keys).repeat(points), times=np.tile(clock(points), keys)
+    )
+    scores = found.score.reshape(keys, points)
+    assert np.isnan(scores[:, :100]).all()
+    assert (scores[:, 100:] >= 3).mean() <= 1e-3
+    assert found.firing.sum() <= 1e-4 * keys * 200
+
+
+@pytest.mark.parametrize("timed", [True, False])
+def test_spikes_are_caught_alone_and_in_order_of_size(timed, rng):
+    values, spikes = rng.normal(size=4000), [1000, 1800, 2600, 3400]
+    values[spikes] = 1e6, -9, 300, 40
+    found = detect(values, timed)
+    assert np.flatnonzero(found.anomaly).tolist() == spikes
+    assert found.score[spikes].argsort().tolist() == [1, 3, 2, 0]
+
+
+def shifted(values):
+    return values + 2.5
+
+
+def noisier(values):
+    return values * 3
+
+
+def stuck(values):
+    return np.full_like(values, 0.2)
+
+
+@pytest.mark.parametrize(
+    ("fault", "kinds"),
+    [(shifted, {"shift", "range", "season"}), (noisier, {"noisy", "range", "jump", "season"}), (stuck, {"flat"})],
+)
+def test_a_change_within_range_is_caught_in_the_right_feature(fault, kinds, rng):
+    values = rng.normal(size=(2150, 4))
+    values[2000:, 2] = fault(values[2000:, 2])
+    found = detect(values)
+    first = alerts(found)[0]
+    assert 2000 <= first < 2100
+    assert found[first].why[0].feature == "f2"
+    assert found[first].why[0].kind in kinds
+
+
+def test_without_times_an_autocorrelated_series_still_has_context(rng):
+    values = wandering(rng, 3000, 0.9)
+    values[2800:] = values[2799]
+    assert any(2800 <= point < 2900 for point in alerts(detect(values, timed=False)))
+
+
+def test_rows_with_no_order_leave_no_echo(rng):
+    values = rng.normal(size=(3000, 4))
+    values[2000:2010] += 15
+    found = detect(values, timed=False)
+    assert found.anomaly[2000:2010].all()
+    assert np.median(found.score[2010:2030]) < 1
+
+
+def test_a_spike_on_a_trend(rng):
+    values = np.arange(5000) / 20 + rng.normal(size=5000)
+    values[4500] -= 20
+    (reason,) = detect(values)[4500].why
+    assert (reason.kind, reason.expected) == ("jump", pytest.approx(225, abs=3))
+
+
+def test_features_that_part_ways(rng):
+    values = rng.uniform(0, 10, (2000, 1)) * [1, -3, 50] + rng.normal(size=(2000, 3)) * [0.1, 0.3, 5]
+    values[1900] = 2, -6, 400
+    assert detect(values)[1900].why[0][::4] == ("f2", "combination")
+
+
+def test_between_clusters_is_anomalous_but_a_border_is_not(rng):
+    values = rng.choice([-20, 20], (2500, 1)) + rng.normal(size=(2500, 2))
+    values[2000], values[2200] = (17.5, 19), (1, -1)
+    assert np.flatnonzero(detect(values).anomaly).tolist() == [2200]
+
+
+def test_wrong_for_the_time_of_day(rng):
+    values, night = traffic(rng, 12), 11 * DAY + 18
+    values[night] = 130
+    (reason,) = detect(values)[night].why
+    assert (reason.kind, reason.value, reason.expected) == ("season", 130, pytest.approx(30, abs=8))
+
+
+def test_wrong_for_the_day_of_the_week(rng):
+    values, thursday = traffic(rng, 42, weekend=0.3), 38 * DAY
+    values[thursday : thursday + DAY] = values[33 * DAY : 34 * DAY]
+    assert [point // DAY for point in alerts(detect(values)) if point > 28 * DAY] == [38]
+
+
+def test_outliers_during_warm_up_hide_nothing(rng):
+    values = rng.normal(size=400)
+    values[[0, 9, 40, 90]], values[300] = 1e7, 14
+    assert alerts(detect(values))[-1] == 300
+
+
+def test_a_fault_stays_anomalous_and_is_caught_again(rng):
+    values = rng.normal(size=3500)
+    values[1500:1750] += 9
+    values[2800:2900] += 9
+    found = detect(values)
+    assert alerts(found) == [1500, 2800]
+    assert found.anomaly[1500:1750].all()
+    assert found.anomaly[2800:2900].all()
+    assert np.flatnonzero(found.resolved) == pytest.approx([1800, 2950], abs=30)
+
+
+@pytest.mark.parametrize("span", [100, 300, 800])
+def test_a_lasting_change_becomes_normal_after_the_span(span, rng):
+    values = rng.normal(size=4000)
+    values[2000:] += 1000
+    values[3500] += 11
+    found = detect(values, model={"adapt_after_points": span})
+    assert alerts(found) == [2000, 3500]
+    assert np.flatnonzero(found.anomaly[:3500]).tolist() == list(range(2000, 2000 + span))
+
+
+def test_a_change_of_many_orders_of_magnitude_does_no_lasting_harm(rng):
+    values = np.r_[rng.normal(0, 1e-15, 500), rng.normal(0, 1e3, 4000)]
+    values[4000] = 2e4
+    assert alerts(detect(values)) == [500, 4000]
+
+
+@pytest.mark.parametrize("every", [DAY, 333])
+def test_a_recurring_job_is_learned_and_hides_nothing(every, rng):
+    values = rng.normal(10, 1, 5000)
+    values[(np.arange(5000) + 20) % every < 3] += 70
+    odd = 13 * every + 60
+    values[odd] += 35
+    assert [point for point in alerts(detect(values)) if point > 5 * every] == [odd]
+
+
+def test_the_first_error_after_only_zeros(rng):
+    values = np.c_[rng.normal(size=1000), np.zeros(1000), np.full(1000, 7e8)]
+    values[900, 1] = 3
+    assert detect(values)[900].why[0][:3] == ("f1", 3, 0)
+
+
+def test_explanations_are_in_the_users_units_and_worst_first(rng):
+    values = rng.normal([5e6, 0.02, -40], [1e5, 0.001, 2], (1000, 3))
+    values[900] = 7e6, 0.02, -120
+    worst, second = detect(values)[900].why
+    assert worst[:3] == ("f2", -120, pytest.approx(-40, abs=1))
+    assert second[:3] == ("f0", 7e6, pytest.approx(5e6, rel=0.01))
+    assert (worst.share, second.share) == pytest.approx((0.8, 0.2), abs=0.08)
+
+
+def test_extreme_numbers_give_finite_scores_and_no_lasting_harm(rng):
+    values = rng.normal(size=(3000, 2))
+    values[200:1000:50] = rng.choice([1.7e308, -1.7e308, 5e-324, np.inf, 1e150], (16, 2))
+    values[200:1000:50, 1], values[2900, 1] = 0, 15
+    found = detect(values)
+    assert np.isfinite(found.score[100:]).all()
+    assert [point for point in alerts(found) if point > 1200] == [2900]
+
+
+def test_a_time_a_year_ahead_or_a_long_silence_does_no_lasting_harm(rng):
+    values, times, year = traffic(rng, 24), clock(24 * DAY), np.timedelta64(364, "D")
+    times[8 * DAY] += year
+    times[12 * DAY :] += year
+    values[22 * DAY + 18] = 130
+    assert [point for point in alerts(Detector().detect(values, times=times)) if point > 5 * DAY] == [22 * DAY + 18]

@@ -1,0 +1,57 @@
+import json
+import struct
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from streamer.batch import RESOLVED
+from streamer.detector.scorer import Scorer
+from streamer.errors import StreamerError
+from streamer.settings import Settings
+from streamer.settings.detection import Alerts, Model
+from tests.detector.series import batch
+
+# A model of key "pump" with an open incident, and how the release that wrote it scored the next points.
+FIXTURES = Path(__file__).with_name("fixtures")
+RECORD = (FIXTURES / "model-v1.bin").read_bytes()
+SEQUEL = json.loads((FIXTURES / "model-v1.json").read_text())
+
+
+def loaded(record=RECORD, key="pump", **tables):
+    scorer = Scorer(Settings(**tables))
+    scorer.load({key: record})
+    return scorer
+
+
+def test_version_1_opens_whole():
+    scorer, times = loaded(), np.array(SEQUEL["times"], "datetime64[s]")
+    assert dict(scorer.snapshot(everything=True)) == {"pump": RECORD}
+    verdicts = scorer.score(batch(SEQUEL["values"], ["pump"] * len(times), ("flow", "heat"), times))
+    np.testing.assert_allclose(verdicts.score, SEQUEL["scores"], atol=0.01)
+    assert RESOLVED in verdicts.alert
+
+
+@pytest.mark.parametrize("place", [0, 5, 9, 40, len(RECORD) // 2, len(RECORD) - 1])
+def test_a_changed_bit_or_a_lost_end_is_noticed(place):
+    for damaged in (RECORD[:place] + bytes([RECORD[place] ^ 1]) + RECORD[place + 1 :], RECORD[:place]):
+        with pytest.raises(StreamerError, match="key 'pump' is damaged"):
+            loaded(damaged)
+
+
+def test_a_record_under_another_key_is_noticed():
+    with pytest.raises(StreamerError, match="damaged"):
+        loaded(key="pumq")
+
+
+def test_a_newer_version_is_refused():
+    checked = struct.pack("<H", 2) + RECORD[10:]
+    with pytest.raises(StreamerError, match=r"version 2, newer .* upgrade"):
+        loaded(b"STRM" + struct.pack("<I", zlib.crc32(b"pump" + checked)) + checked)
+
+
+def test_only_settings_that_shape_the_model_must_match():
+    assert loaded(alerts=Alerts(threshold=6), model=Model(adapt_after_points=9)).keys() == ["pump"]
+    with pytest.raises(StreamerError, match=r"model\.clusters is 8, but .* built with 24"):
+        loaded(model=Model(clusters=8))
