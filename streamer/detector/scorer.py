@@ -92,7 +92,7 @@ class Scorer:
     def recall(self, key: str) -> tuple[Bank, int]:
         """Where a known key's model is, fetched if need be, for a caller that will change it."""
         self._make_room()
-        if self._store and key not in self.table.places:
+        if self._store is not None and key not in self.table.places:
             with self._lock:
                 self.table.restore(self._store.fetch([key]))
         bank, slot = self.table.locate(key)
@@ -123,7 +123,7 @@ class Scorer:
     def _admit(self, batch: Batch, queues: Queues, keys: Integers) -> Integers:
         """Give each key its stored model, or a new one with its next row's features. Returns their places."""
         names = [batch.keys[key] for key in keys.tolist()]
-        stored = self._store.fetch(names) if self._store else {}
+        stored = self._store.fetch(names) if self._store is not None else {}
         with self._lock:
             self.table.restore(stored)
             for features, some in _by_features(batch, queues, keys[self.table.find(names) == NOWHERE]):
@@ -149,7 +149,7 @@ class Scorer:
         if self.table.bytes_used <= self.max_bytes:
             return
         for bank, slots in eviction.choose(list(self.table.banks.values()), self.max_bytes):
-            if self._store:
+            if self._store is not None:
                 changed = slots[bank.changed[slots]].tolist()
                 self._store.shelve({bank.keys[slot]: self.table.export(bank, slot) for slot in changed})
             with self._lock:

@@ -15,13 +15,14 @@ from typing import Any
 
 from streamer.model.compile import kernel
 from streamer.model.lanes import Lanes, lanes, load, store
-from streamer.model.layout import JUMP, SEASON, VALUE
+from streamer.model.layout import CLUSTER, JUMP, LEVEL, MAP, SEASON, VALUE, Models
 from streamer.model.scaler import LEAST_VARIANCE, MEMORY
 
 LEVEL_SPAN = 24.0  # Points. Longer sees smaller shifts, later.
 STEP_SPAN = 24.0
 STEP_FLOOR = 0.2  # Of the usual step: keeps the logarithm of a flat line finite.
 STEP_LIMIT = 6.0  # Deviations. One spike must not pass for a spell of noise.
+SATURATION = 1.5  # Times its bound: a running mean goes no farther, so it comes back soon after a fault.
 SETTLED = 50  # Points learned before the prototypes are worth comparing with.
 
 ROUNDING_SHARE = (
@@ -41,14 +42,22 @@ OUTSKIRTS_SLACK = 0.08  # Of the point's distance from the mean: clusters are wi
 
 
 @kernel
-def look(feature: Any, reading: Any, value: float, centre: float, unit: float) -> None:
+def look(feature: Any, reading: Any, value: float, centre: float, unit: float, settled: bool) -> None:
     """Fill the reading's `views`, and mark those that are `known`."""
     least = STEP_FLOOR * feature.usual_step + math.sqrt(feature.variance_floor)
     roughness = math.log((feature.recent_step + least) / (feature.usual_step + least))
     views = value, value - centre, value - unit, value - feature.level, reading.residual
     store(reading.views, 0, lanes((*views, feature.level, feature.drift, roughness)))
-    settled, seasonal = feature.count[VALUE] > SETTLED, reading.periods_known > 0 and feature.strength[0] > 0
+    seasonal = reading.periods_known > 0 and feature.strength[0] > 0
     store(reading.known, 0, lanes((True, settled, settled, True, seasonal, True, seasonal, True)))
+
+
+@kernel
+def unsettle(model: Models) -> None:
+    """A feature has come or changed, so the prototypes will move, and all gaps to them must be learned again."""
+    model.head.reshaped = model.head.learned
+    for feature in model.features:
+        feature.count[CLUSTER] = feature.count[MAP] = 0
 
 
 @kernel
@@ -72,7 +81,8 @@ def follow(feature: Any, reading: Any, held: bool) -> None:
     if held:
         step = min(step, STEP_LIMIT * math.sqrt(min(reading.variance[JUMP], reading.variance[VALUE])))
     feature.recent_step += (step - feature.recent_step) / STEP_SPAN + 1e-25
-    if not held or max(reading.reach[VALUE], reading.reach[SEASON]) < 1:
+    saturated = reading.reach[LEVEL] > SATURATION and (value - feature.level) * reading.deviation[LEVEL] > 0
+    if not (held and (saturated or max(reading.reach[VALUE], reading.reach[SEASON]) > 1)):
         feature.level += (value - feature.level) / LEVEL_SPAN + 1e-25  # Never subnormal, which is slow.
         feature.drift += (reading.residual - feature.drift) / LEVEL_SPAN + 1e-25
 

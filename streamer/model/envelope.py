@@ -21,14 +21,14 @@ GATES = (5.8, 4.8, 1e9, 6.5, 4.7, 4.6, 5.2, 5.5)
 GATE_YOUTH = 35.0  # Points at which a gate is doubled, for want of a good estimate of the deviation.
 GATE_WIDTH_POWER = 0.05  # More features give more chances of a false alarm.
 MARGIN = 0.04  # How far a record must be beaten.
-MARGIN_WIDTH_POWER = 1.3
+MARGIN_WIDTH_POWER = 1.5
 MARGIN_YOUTH = 300.0
-ALLOWANCES = (3.5, 1.5, 0.0, 3.5, 3.5, 0.8, 0.8, 0.8)  # For the heaviest of white tails, as multiples.
+ALLOWANCES = (3.5, 0.8, 0.0, 3.5, 3.5, 0.8, 0.8, 0.8)  # For the heaviest of white tails, as multiples.
 LIGHT_KURTOSIS = 3.3  # The Gaussian's 3, and room for chance.
 WHITE_TOLERANCE = 0.002  # How much more a running mean may vary than white noise's would, and pass as white.
 WHITE_YOUTH = 0.07
 RECORD_RATE = 0.06  # Per point. A record takes hold slowly, or a creeping fault would carry it along.
-HELD_GROWTH = 1.0  # How much one episode may stretch the records of a series that is not white.
+HELD_GROWTH = 1.5  # How much one episode may stretch the records of a bursty series.
 HELD_BASE = 6.0  # Deviations: the least record that is stretched.
 
 
@@ -61,7 +61,7 @@ def stretch(feature: Any, reading: Any, doubted: Lanes) -> None:
     views, deviation, taken = load(reading.views, 0), load(reading.deviation, 0), load(reading.known, 0)
     if largest(doubted):
         limit = larger(records(feature, deviation), HELD_BASE * sqrt(variances(feature, 0.0, 0.0)))
-        limit *= 1 + HELD_GROWTH * (1 - feature.whiteness)
+        limit *= 1 + HELD_GROWTH * feature.heaviness * (1 - feature.whiteness)
         views = where(doubted, load(feature.mean, 0) + larger(smaller(deviation, limit), 0 - limit), views)
     high, low = load(feature.window_high, 0), load(feature.window_low, 0)
     store(feature.window_high, 0, where(taken, larger(views, high), high))
@@ -93,9 +93,7 @@ def review(feature: Any) -> None:
     feature.whiteness = 1 / (1 + (max(excess, 0) / tolerance) ** 2)
     k = feature.kurtosis
     # A running mean is as heavy-tailed as what it averages.
-    kurtosis = lanes(
-        (k[VALUE], k[VALUE], k[VALUE], k[JUMP], k[SEASON], k[VALUE], k[SEASON], k[JUMP])
-    )
+    kurtosis = lanes((k[VALUE], k[VALUE], k[VALUE], k[JUMP], k[SEASON], k[VALUE], k[SEASON], k[JUMP]))
     heaviness = 1 - LIGHT_KURTOSIS / larger(kurtosis, LIGHT_KURTOSIS)
     feature.heaviness = largest(heaviness)
     store(feature.allowance, 0, lanes(ALLOWANCES) * feature.whiteness * heaviness)

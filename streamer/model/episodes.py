@@ -7,7 +7,7 @@ Episodes follow the model's own alarm level, so the user's threshold and rules n
 
 from typing import Any
 
-from streamer.model import kmeans
+from streamer.model import context, kmeans
 from streamer.model.compile import kernel
 from streamer.model.lanes import WIDTH, lanes, load, store
 from streamer.model.layout import (
@@ -18,7 +18,7 @@ from streamer.model.layout import (
 from streamer.model.scaler import LIMIT, is_open
 
 GAP = 75  # Calm points that part two episodes.
-UNORDERED_GAP = 1
+YOUNG = 200  # Points learned. Until then every burst is an episode, so that sparse features are soon known.
 HOLD_AFTER = 2  # Calm points that are still held: a fault does not alarm on every one of its points.
 RECURRING_AFTER = 2
 SIMILAR = 0.5  # Two episodes start alike if a view's deviations differ by less than this share.
@@ -31,7 +31,8 @@ TO_BLAME = 3.0  # Mean squared deviations over the hold, from which a feature is
 def judge(head: Any, work: Work, alarm: bool, ordered: bool) -> tuple[bool, bool]:
     """Whether to hold the point back, and whether it belongs to a recurring episode."""
     calm = head.points - head.alarm_point if head.alarm_point else GAP + 1
-    if calm > (GAP if ordered else UNORDERED_GAP):
+    gap = 1 if not ordered else HOLD_AFTER if head.learned < YOUNG else GAP
+    if calm > gap:
         head.held = 0
         head.recurring = alarm and _count_start(head, work) > RECURRING_AFTER
     if alarm:
@@ -61,6 +62,7 @@ def hold(model: Models, work: Work, adapt_after: int) -> None:
     for feature in model.features:
         if is_open(feature) and (young or feature.held_rarity >= min(TO_BLAME, worst)):
             _start_afresh(feature)
+    context.unsettle(model)
     if young:
         kmeans.finish_batch(model)
         for first in range(0, len(model.masses), WIDTH):

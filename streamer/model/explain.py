@@ -26,6 +26,8 @@ def _complaint(feature: Any, reading: Any) -> tuple[int, float, float, float]:
         if reading.reach[other] > reading.reach[view]:
             view = other
     reach, unit = reading.reach[view], reading.unit
+    if view == CLUSTER and not feature.low[VALUE] <= reading.views[VALUE] <= feature.high[VALUE]:
+        view = VALUE
     for plainer in (SEASON, VALUE):
         if reading.reach[plainer] >= 1:
             view = plainer

@@ -30,6 +30,7 @@ HEAD = _record(
     seen="<i8",  # Of those, the ones that came while learning was on.
     learned="<i8",  # Of those, the ones that were not held back.
     changed_point="<i8",  # Where the last lasting change was accepted.
+    reshaped="<i8",  # The value of `learned` when the space of the prototypes last changed.
     window_points="<i8",
     window_time="<i8",
     # The user's incident.
@@ -102,7 +103,8 @@ READING = _record(
     reach=_PER_VIEW,  # The deviation over its bound.
     seasons=_PER_PERIOD,  # Each period's part of the expected value.
     season_step="f4",  # How much the expected value changes from this bin to the next.
-    periods_known="i4",
+    periods_known="i4",  # Periods whose bin has been visited,
+    periods_sure="i4",  # and visited often enough.
     expected="f4",
     residual="f4",
     novelty="f4",

@@ -6,18 +6,16 @@ from typing import Any
 from streamer.model import calibration, context, envelope, episodes, kmeans, scaler, seasons, som
 from streamer.model.compile import kernel
 from streamer.model.lanes import WIDTH, lanes, load
-from streamer.model.layout import CLUSTER, NO_TIME, SEASON, VALUE, Models, Work
+from streamer.model.layout import CLUSTER, NO_TIME, VALUE, Models, Work
 from streamer.model.plan import Plan
 
 WINDOW = 8000  # Points. A window also spans the longest period, so that its jobs are remembered.
-HELD_SEASON_LIMIT = (
-    3.0  # Deviations. Held points nudge the seasons, or a first weekend would never be learned.
-)
+HELD_SEASON_LIMIT = 3.0  # Deviations. How far a held point counts in a seasonal bin.
 NEAR = 0.01  # Squared deviations for each feature: a point this near to a centre founds no cluster.
 
 MAP_RATE, MAP_RATE_FLOOR, MAP_RATE_POINTS = 0.5, 0.01, 10.0
 # A wide radius keeps the map stiff. It follows the crowd, and leaves small groups to k-means.
-MAP_RADIUS, MAP_RADIUS_FLOOR, MAP_RADIUS_POINTS = 2.0, 1.2, 50.0
+MAP_RADIUS, MAP_RADIUS_FLOOR, MAP_RADIUS_POINTS = 2.0, 1.0, 50.0
 
 ONLY_CLUSTER = tuple(float(view == CLUSTER) for view in range(WIDTH))
 PRECISE = 1e3  # Deviations from the origin, or thousands of units, past which float32 is too coarse.
@@ -31,9 +29,9 @@ def learn_feature(feature: Any, reading: Any, periods: int, held: bool, admitted
     doubted = lanes(held) + lanes(ONLY_CLUSTER) * lanes(admitted)
     envelope.stretch(feature, reading, doubted)
     if held:
-        limit = HELD_SEASON_LIMIT * math.sqrt(reading.variance[SEASON if feature.count[SEASON] else VALUE])
+        limit = HELD_SEASON_LIMIT * math.sqrt(reading.variance[VALUE])
         value = max(reading.expected - limit, min(value, reading.expected + limit))
-    seasons.collect(feature, reading, periods, value)
+    seasons.collect(feature, reading, periods, value, held)
     if held:
         return
     step = abs(value - feature.last)

@@ -50,6 +50,7 @@ def predict(model: Models, options: Any, readings: Any, point: Any, time: int) -
             part = feature.trust[period] * (usual - _baseline(feature, period))
             reading.seasons[period] = part
             reading.periods_known += 1
+            reading.periods_sure += visits >= SURE_VISITS
             reading.expected += part
             before, after = reading.residual, point[j] - reading.expected
             sure = period == 0 or visits >= SURE_VISITS
@@ -71,11 +72,12 @@ def advance(model: Models, options: Any, time: int) -> None:
 
 
 @kernel
-def collect(feature: Any, reading: Any, periods: int, value: float) -> None:
-    """Add a value to the bins being filled."""
+def collect(feature: Any, reading: Any, periods: int, value: float, held: bool) -> None:
+    """Add a value to the bins being filled. A held one enters only young bins: it may be a first weekend."""
     for period in range(min(reading.periods_known + 1, periods)):
-        feature.bin_sum[period] += value
-        feature.bin_count[period] += 1
+        if not held or period >= reading.periods_sure:
+            feature.bin_sum[period] += value
+            feature.bin_count[period] += 1
         value -= reading.seasons[period] + _baseline(feature, period)
 
 

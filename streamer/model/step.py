@@ -105,7 +105,7 @@ def place(model: Models, work: Work) -> tuple[float, int]:
             work.weights[j] = 1 / (feature.variance[VALUE] + feature.variance_floor)
             width += 1
         reading.expected, reading.residual = feature.mean[VALUE], work.point[j] - feature.mean[VALUE]
-        reading.periods_known = reading.season_step = 0
+        reading.periods_known = reading.periods_sure = reading.season_step = 0
         reading.novelty = reading.rarity = reading.alarm_rarity = 0
         remoteness += work.weights[j] * reading.residual * reading.residual
     return remoteness, width
@@ -113,10 +113,13 @@ def place(model: Models, work: Work) -> tuple[float, int]:
 
 @kernel
 def weigh(model: Models, work: Work, setting: Setting, cluster: int, cell: int, crowding: Crowding) -> None:
+    settled = model.head.learned - model.head.reshaped > context.SETTLED
     for j in range(len(work.point)):
         if work.weights[j]:
             feature, reading = model.features[j], work.readings[j]
-            context.look(feature, reading, work.point[j], model.centres[j, cluster], model.map[j, cell])
+            context.look(
+                feature, reading, work.point[j], model.centres[j, cluster], model.map[j, cell], settled
+            )
             evidence.weigh(feature, reading, setting, crowding)
 
 
@@ -134,6 +137,8 @@ def _learn_features(
             context.follow(feature, reading, held)
         elif not (scaler.is_open(feature) or math.isnan(reading.observed)):
             scaler.open_with(feature, reading.observed)
+            if scaler.is_open(feature):
+                context.unsettle(model)
 
 
 @kernel

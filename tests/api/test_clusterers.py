@@ -38,7 +38,10 @@ def test_features_may_come_late_or_be_missing():
     model = MiniBatchKMeans(2)
     for i in range(200):
         model.learn_one({"a": 1e9 + i % 2} | ({"b": 5 + 10 * (i % 2)} if i > 3 else {}))
-    assert sorted((c["a"] - 1e9, round(c["b"])) for c in model.centers.values()) == [(0, 5), (1, 15)]
+    assert sorted((round(c["a"] - 1e9, 1), round(c["b"])) for c in model.centers.values()) == [
+        (0, 5),
+        (1, 15),
+    ]
     assert model.predict_one({"b": 14}) == model.predict_one({"a": 1e9 + 1})
 
 

@@ -33,7 +33,9 @@ def expected(frame):
     [
         lambda frame: frame,
         lambda frame: frame.set_index("timestamp"),
-        lambda frame: frame.assign(timestamp=frame.timestamp.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")),
+        lambda frame: frame.assign(
+            timestamp=frame.timestamp.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")
+        ),
         lambda frame: frame.assign(timestamp=frame.timestamp.astype("int64") // 1000),
         lambda frame: frame.assign(timestamp=frame.timestamp.astype(str)),
         lambda frame: pl.DataFrame(frame.to_dict("list")),
@@ -46,7 +48,10 @@ def test_a_frame_scores_as_on_the_command_line(frame, expected, form):
 
 def test_an_array_scores_as_on_the_command_line(frame, expected):
     found = Detector().detect(
-        frame[["mem", "cpu"]].to_numpy(), keys=frame.host, times=frame.timestamp.to_numpy(), features=["mem", "cpu"]
+        frame[["mem", "cpu"]].to_numpy(),
+        keys=frame.host,
+        times=frame.timestamp.to_numpy(),
+        features=["mem", "cpu"],
     )
     assert [one[:4] for one in found] == expected
     assert found[800].why[0][:3] == ("cpu", 95, pytest.approx(40, abs=1))
@@ -54,7 +59,11 @@ def test_an_array_scores_as_on_the_command_line(frame, expected):
 
 @pytest.mark.parametrize("as_json", [False, True])
 def test_points_one_by_one_score_as_on_the_command_line(frame, expected, as_json):
-    rows = json.loads(frame.to_json(orient="records", date_format="iso")) if as_json else frame.to_dict("records")
+    rows = (
+        json.loads(frame.to_json(orient="records", date_format="iso"))
+        if as_json
+        else frame.to_dict("records")
+    )
     detector, other, scores = Detector(key="host"), Detector(key="host"), []
     for row in rows:
         detector.score_one(row | {"cpu": 1e6})  # Scoring changes nothing.
@@ -99,7 +108,10 @@ def test_rivers_estimator_checks(monkeypatch):
         rng = np.random.default_rng(0)
         odd = rng.random(count) < 0.02
         values = rng.normal(size=(count, 6)) + 8 * odd[:, None]
-        return [(dict(zip("abcdef", row, strict=True)), int(y)) for row, y in zip(values.tolist(), odd, strict=True)]
+        return [
+            (dict(zip("abcdef", row, strict=True)), int(y))
+            for row, y in zip(values.tolist(), odd, strict=True)
+        ]
 
     monkeypatch.setattr(datasets.CreditCard, "take", take)  # It would be downloaded.
     checks.check_estimator(Detector())

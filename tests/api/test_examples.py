@@ -23,7 +23,9 @@ def test_docstrings(module):
 def test_the_manual(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text = "\n".join(re.findall(r"```pycon\n(.*?)```", PAGE, re.DOTALL))
-    failed, tried = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(text, {}, "python.md", None, 0))
+    failed, tried = doctest.DocTestRunner().run(
+        doctest.DocTestParser().get_doctest(text, {}, "python.md", None, 0)
+    )
     assert tried and not failed
 
 
@@ -32,7 +34,9 @@ def test_the_consumer_loop(broker, tmp_path, monkeypatch, capsys):  # noqa: F811
     producer = KafkaProducer(bootstrap_servers=broker.address)
     topic = broker.topic()
     for i in range(300):
-        producer.send(topic, json.dumps({"host": "web-1", "cpu": 97 if i == 280 else 40 + i * 7 % 5}).encode())
+        producer.send(
+            topic, json.dumps({"host": "web-1", "cpu": 97 if i == 280 else 40 + i * 7 % 5}).encode()
+        )
     producer.close()
     (code,) = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
     exec(code.replace("localhost:9092", broker.address).replace('"readings"', repr(topic)), {})

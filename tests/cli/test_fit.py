@@ -22,7 +22,9 @@ def fitted(tmp_path_factory):
 
 def test_it_prints_iterations_cost_sizes_and_centres(fitted):
     _, printed = fitted
-    assert re.search(r"a: 2,001 points; k-means on 2,000 normal ones converged in \d+ iterations, cost \d", printed)
+    assert re.search(
+        r"a: 2,001 points; k-means on 2,000 normal ones converged in \d+ iterations, cost \d", printed
+    )
     rows = np.array(re.findall(r"^ +\d+ +(\d+) +([\d.]+) +([\d.]+)$", printed, re.MULTILINE), float)
     assert (len(rows), rows[:, 0].sum()) == (48, 4000)
     assert (np.abs(np.abs(rows[:, 1:] - 30) - 20) < 4).all()

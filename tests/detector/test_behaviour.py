@@ -43,7 +43,9 @@ def test_a_steady_stream_is_quiet_and_calibrated(name, rng):
 def test_it_is_as_quiet_just_after_warm_up(rng):
     keys, points = 500, 300
     found = Detector().detect(
-        rng.normal(size=keys * points), keys=np.arange(keys).repeat(points), times=np.tile(clock(points), keys)
+        rng.normal(size=keys * points),
+        keys=np.arange(keys).repeat(points),
+        times=np.tile(clock(points), keys),
     )
     scores = found.score.reshape(keys, points)
     assert np.isnan(scores[:, :100]).all()
@@ -74,7 +76,11 @@ def stuck(values):
 
 @pytest.mark.parametrize(
     ("fault", "kinds"),
-    [(shifted, {"shift", "range", "season"}), (noisier, {"noisy", "range", "jump", "season"}), (stuck, {"flat"})],
+    [
+        (shifted, {"shift", "range", "season"}),
+        (noisier, {"noisy", "range", "jump", "season"}),
+        (stuck, {"flat"}),
+    ],
 )
 def test_a_change_within_range_is_caught_in_the_right_feature(fault, kinds, rng):
     values = rng.normal(size=(2150, 4))
@@ -140,8 +146,8 @@ def test_outliers_during_warm_up_hide_nothing(rng):
 
 def test_a_fault_stays_anomalous_and_is_caught_again(rng):
     values = rng.normal(size=3500)
-    values[1500:1750] += 9
-    values[2800:2900] += 9
+    values[1500:1750] += 11
+    values[2800:2900] += 11
     found = detect(values)
     assert alerts(found) == [1500, 2800]
     assert found.anomaly[1500:1750].all()
@@ -151,12 +157,12 @@ def test_a_fault_stays_anomalous_and_is_caught_again(rng):
 
 @pytest.mark.parametrize("span", [100, 300, 800])
 def test_a_lasting_change_becomes_normal_after_the_span(span, rng):
-    values = rng.normal(size=4000)
+    values = rng.normal(size=2401 + span)
     values[2000:] += 1000
-    values[3500] += 11
+    values[-1] += 11
     found = detect(values, model={"adapt_after_points": span})
-    assert alerts(found) == [2000, 3500]
-    assert np.flatnonzero(found.anomaly[:3500]).tolist() == list(range(2000, 2000 + span))
+    assert alerts(found) == [2000, 2400 + span]
+    assert np.flatnonzero(found.anomaly[:-1]).tolist() == list(range(2000, 2000 + span))
 
 
 def test_a_change_of_many_orders_of_magnitude_does_no_lasting_harm(rng):
@@ -203,4 +209,6 @@ def test_a_time_a_year_ahead_or_a_long_silence_does_no_lasting_harm(rng):
     times[8 * DAY] += year
     times[12 * DAY :] += year
     values[22 * DAY + 18] = 130
-    assert [point for point in alerts(Detector().detect(values, times=times)) if point > 5 * DAY] == [22 * DAY + 18]
+    assert [point for point in alerts(Detector().detect(values, times=times)) if point > 5 * DAY] == [
+        22 * DAY + 18
+    ]

@@ -37,7 +37,9 @@ def test_read_sizes_restarts_and_column_order_change_nothing(seed):
     values, times, scorer, pieces = eventful(rng), clock(COUNT), Scorer(Settings()), []
     for rows in np.split(np.arange(COUNT), np.sort(rng.integers(COUNT, size=40))):
         order = rng.permutation(3)
-        pieces += outcomes(scorer, batch(values[rows][:, order], None, ["abc"[j] for j in order], times[rows]))
+        pieces += outcomes(
+            scorer, batch(values[rows][:, order], None, ["abc"[j] for j in order], times[rows])
+        )
         records, scorer = dict(scorer.snapshot(everything=True)), Scorer(Settings())
         scorer.load(records)
     assert pieces == outcomes(Scorer(Settings()), batch(values))

@@ -58,7 +58,9 @@ def test_a_counter_becomes_a_rate_across_resets_and_uneven_times():
     rises[1700] *= 3
     totals = rises.cumsum()
     totals[1200:] -= totals[1199]
-    found = Detector(settings={"features": {"f0": {"counter": True}}}).detect(totals, times=1.8e9 + seconds.cumsum())
+    found = Detector(settings={"features": {"f0": {"counter": True}}}).detect(
+        totals, times=1.8e9 + seconds.cumsum()
+    )
     assert alerts(found) == [1700]
     assert found[1700].why[0][1:3] == (pytest.approx(rises[1700] / seconds[1700]), pytest.approx(50, abs=1))
     assert found[1200].score is None
@@ -72,7 +74,9 @@ def test_seasons_follow_the_clocks_of_the_time_zone():
     values, times = values[local[:-12]], times[:-12]
 
     def after_the_change(zone):
-        return Detector(settings={"model": {"timezone": zone}}).detect(values, times=times).firing[summer[:-12]]
+        return (
+            Detector(settings={"model": {"timezone": zone}}).detect(values, times=times).firing[summer[:-12]]
+        )
 
     assert after_the_change("UTC").any()
     assert not after_the_change("Europe/Berlin").any()
