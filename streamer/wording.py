@@ -14,7 +14,7 @@ COMPLAINTS = {
     "jump": "jumped to {} from about {}",
     "season": "was {}, expected {} at this time",
     "shift": "has shifted: was {}, expected {}",
-    "noisy": "is noisier than usual: was {}, around {}",
+    "noisy": "is noisier than usual: was {}, normally stays near {}",
     "flat": "is flatter than usual: was {}, normally moves around {}",
 }
 

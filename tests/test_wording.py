@@ -1,7 +1,7 @@
 import pytest
 
 from streamer import wording
-from streamer.batch import Reason
+from streamer.batch import KINDS, Reason
 
 
 @pytest.mark.parametrize(
@@ -28,3 +28,9 @@ def test_a_value_is_told_apart_from_the_expected_one():
 )
 def test_spans(seconds, text):
     assert wording.span(seconds) == text
+
+
+def test_each_kind_of_trouble_has_its_own_words_with_both_numbers():
+    texts = {wording.explanation([Reason("cpu", 97, 41.2, 1, kind)]) for kind in KINDS}
+    assert len(texts) == len(KINDS)
+    assert all(text.startswith("cpu ") and text.index("97") < text.index("41.2") for text in texts)

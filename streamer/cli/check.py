@@ -63,6 +63,7 @@ def _rows(sample: "Sample", settings: Settings) -> Iterator[Row]:
     from streamer.formats.assembly.roles import FEATURE, KEY, TIME
     from streamer.formats.assembly.survey import listed
     from streamer.formats.points import STATED_TIME
+    from streamer.pipeline.rules import unmatched
 
     survey, by_key = sample.survey, sample.features_by_key()
     yield "Sample", f"{survey.points:,} point{'s' * (survey.points != 1)}"
@@ -86,7 +87,7 @@ def _rows(sample: "Sample", settings: Settings) -> Iterator[Row]:
         yield "Ignored", f"{listed(names)} ({reason})"
     if widest := max(by_key.values(), key=len):
         yield "Memory", _memory(tuple(widest), settings)
-    for hint in sample.hints():
+    for hint in (*sample.hints(), *unmatched(settings.features, survey.used_as(FEATURE))):
         yield "Hint", hint
 
 

@@ -67,6 +67,7 @@ def work(settings: Settings) -> None:
         from streamer import metrics
         from streamer.notify import Notifier
         from streamer.pipeline.destinations import check_distinct, open_sinks
+        from streamer.pipeline.rules import RuleWatch
 
         loop = import_module(f"streamer.pipeline.{'kafka' if is_kafka(settings.input.source) else 'local'}")
     stop.listen()  # Importing polars added a handler that would abort a batch halfway.
@@ -76,6 +77,7 @@ def work(settings: Settings) -> None:
         notifier = stack.enter_context(closing(Notifier(settings, status)))
         counter = stack.enter_context(closing(metrics.serve(settings, status, notifier)))
         sinks = [stack.enter_context(closing(sink)) for sink in open_sinks(settings, stop, stdout=not live)]
+        sinks.append(stack.enter_context(closing(RuleWatch(settings.features))))
         if view := _view(settings, status, live):
             sinks.append(stack.enter_context(closing(view)))
         if _is_typed(settings):

@@ -12,6 +12,7 @@ from streamer.detector.scorer import Scorer
 from streamer.errors import StreamerError
 from streamer.pipeline.dispatch import Dispatcher
 from streamer.pipeline.local import conclude
+from streamer.pipeline.rules import RuleWatch
 from streamer.settings import Settings
 from streamer.state.sqlite import SqliteStore
 from streamer.status import Status
@@ -67,10 +68,12 @@ def _batches(settings: Settings, status: Status) -> Iterator[Batch]:
     """The batches that have points. Rejected records are counted and reported."""
     if is_kafka(settings.input.source):
         raise StreamerError("the source is a Kafka topic, which has no end; save part of it to a file")
-    dispatcher, source = Dispatcher([], status), formats.read(settings.input)
+    rules = RuleWatch(settings.features)
+    dispatcher, source = Dispatcher([rules], status), formats.read(settings.input)
     for batch in source:
         dispatcher.deliver(Results(batch, blank_verdicts(batch, expected=False)))
         status.input_progress = source.progress
         if len(batch):
             yield batch
+    rules.close()
     conclude(status, stopped=False)

@@ -62,9 +62,10 @@ def _section(kind: type[Section], table: dict[str, Any], name: str, origin: str)
     values = {}
     for key, value in table.items():
         if key not in fields:
-            raise StreamerError(
-                f"{prefix}{key} is not a setting (from {origin}); {_hint(key, prefix, fields)}"
-            )
+            hint = _hint(key, prefix, fields)
+            if isinstance(value, dict) and name.startswith("features."):
+                hint = f'quote a name that has dots, as in [features."{name.partition(".")[2]}.{key}"]'
+            raise StreamerError(f"{prefix}{key} is not a setting (from {origin}); {hint}")
         values[key] = convert(fields[key], value, prefix + key, origin)
     try:
         return kind(**values)

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 
-from rich.console import Console, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.live import Live
 
 FRAMES_PER_SECOND = 4
@@ -15,7 +15,8 @@ class Screen:
     def __init__(self, console: Console, draw: Callable[[], RenderableType]) -> None:
         self._live = Live(
             console=console,
-            get_renderable=draw,
+            # End on an empty line: after a full one, an echoed ^C would wrap and spoil the erasing.
+            get_renderable=lambda: Group(draw(), ""),
             refresh_per_second=FRAMES_PER_SECOND,
             transient=True,
             redirect_stdout=False,

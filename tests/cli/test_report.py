@@ -91,7 +91,8 @@ def test_a_stored_model_is_drawn_with_or_without_a_file_and_never_changed(tmp_pa
         {"name": "b", "points": 500},
         {"name": "a", "points": 400},
     ]
-    assert page["series"]["incidents"][0]["why"][0][:2] == ["cpu", "900"]  # There was no warm-up.
+    feature, complaint, _ = page["series"]["incidents"][0]["why"][0]
+    assert feature == "cpu" and complaint.startswith("was 900, expected")  # There was no warm-up.
     assert page["model"]["map"] == embedded(alone)["model"]["map"]
 
 

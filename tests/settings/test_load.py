@@ -101,6 +101,7 @@ def test_outputs(settings, toml, flags, outputs):
         ({"toml": "[state]\nsnapshot = 5"}, r"mean state.snapshot_seconds"),
         ({"toml": "[state]\nzzz = 5"}, r"use one of dir, frozen"),
         ({"toml": "[features.cpu]\ndirecton = 'up'"}, r"mean features.cpu.direction"),
+        ({"toml": "[features.cpu.idle]\ncounter = true"}, r'quote .*\[features."cpu.idle"\]'),
         ({"toml": "features = ['cpu']"}, r"put features under \[input\]"),
         (
             {"toml": "[model]\nclusters = 1"},

@@ -26,7 +26,8 @@ def made_up(scores, key_index=None, keys=("",), feature="cpu"):
     places = np.zeros(rows, np.int16)
     verdicts = Verdicts(
         *(scores, scores >= 4, alert, opened, times, places, places),
-        *(np.tile([0, -1, -1], (rows, 1)), why * values, why * 5, why, values, values),
+        *(np.tile([0, -1, -1], (rows, 1)), why * values, why * 5, why, np.zeros_like(why, np.int8)),
+        *(values, values),
     )
     return Results(Batch(np.arange(rows), times, keys, key_index, (feature,), values), verdicts)
 

@@ -42,3 +42,14 @@ def test_logs_scroll_above_the_view_and_one_summary_stays(tmux, tmp_path):
     assert "│" not in above
     assert re.search(r"Points +400 +1 record rejected", view)
     assert "firing" in view
+
+
+def test_ctrl_c_leaves_one_summary(tmux):
+    def screen_with(text):
+        return wait_until(lambda: text in (screen := tmux("capture-pane", "-p", "-S", "-")) and screen)
+
+    script = f"trap : INT; (seq 20; sleep 600) | {shlex.join(COMMAND)} run; echo status $?; read _"
+    tmux("new-session", "-d", "-x", "100", "-y", "30", "sh", "-c", script)
+    screen_with("Warm-up")
+    tmux("send-keys", "C-c")
+    assert screen_with("status 0").count("╭─ streamer") == 1
