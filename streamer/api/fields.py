@@ -35,7 +35,8 @@ def roles(sample: dict[Any, Any], key: Hashable | None, time: Hashable | None) -
         ranked = [(rank, str(name), name) for name in sample if (rank := _time_rank(name, sample[name]))]
         time = min(ranked)[-1] if ranked else None
     others = (name for name in sample if name not in (key, time) and not _time_rank(name, sample[name]))
-    return Roles(time, tuple(name for name in others if not names.not_a_measurement(str(name))))
+    numbers = (name for name in others if not isinstance(sample[name], bool | np.bool_))
+    return Roles(time, tuple(name for name in numbers if not names.not_a_measurement(str(name))))
 
 
 def _time_rank(name: Hashable, value: Any) -> tuple[int, int] | None:
@@ -104,9 +105,10 @@ def batch_of(
             keys = frame.get_column(key).to_list()  # type: ignore[arg-type]
         if times is None:
             times = _frame_times(frame, found.time)
+        numeric = {name for name, kind in frame.schema.items() if kind.is_numeric()}
         columns: Sequence[Any] = features or [
-            name for name in found.features if frame.schema[name].is_numeric()
-        ]  # type: ignore[index]
+            name for name in found.features if name in numeric
+        ]
         values = np.empty((len(frame), len(columns)))
         for place, name in enumerate(columns):
             values[:, place] = frame.get_column(name).cast(nw.Float64).to_numpy()

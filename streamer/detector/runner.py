@@ -65,13 +65,13 @@ class Runner:
         self._kernel(bank.models, bank.codes, bank.work, plan, points, queues, turns, out)
 
     def points(self, batch: Batch) -> Points:
-        times = local = np.require(batch.times, "datetime64[us]", "CW").view(np.int64)
+        times = local = np.require(batch.times, "datetime64[us]", ("C", "W")).view(np.int64)
         if self._zone != "UTC":
             steps, step_of = np.unique(times // ZONE_STEP, return_inverse=True)
             offsets = np.array([_zone_offset(self._zone, step) for step in steps.tolist()], np.int64)
             local = times + offsets[step_of] * (times != layout.NO_TIME)
-        counters = NO_COUNTERS if batch.counters is None else np.require(batch.counters, np.bool_, "CW")
-        return Points(np.require(batch.values, np.float64, "CW"), counters, times, local)
+        counters = NO_COUNTERS if batch.counters is None else np.require(batch.counters, np.bool_, ("C", "W"))
+        return Points(np.require(batch.values, np.float64, ("C", "W")), counters, times, local)
 
     def local_time(self, time: int) -> int:
         return time if time == layout.NO_TIME else time + _zone_offset(self._zone, time // ZONE_STEP)

@@ -13,7 +13,7 @@ import platformdirs
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No fast-math flags: NaN marks a missing value, and results must not depend on the processor.
-OPTIONS: dict[str, Any] = {
+OPTIONS = {
     "nogil": True,
     "error_model": "numpy",
     "_nrt": False,  # No reference counts, so array views are free and allocation does not compile.
@@ -32,19 +32,20 @@ def _cache_folder() -> Path:
 
 
 CACHE = _cache_folder()
+_compiler: Callable[..., Any] = numba.njit  # Its stubs lack some options.
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that other kernels call."""
     return cast(
         Function,
-        numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)(function),
+        _compiler(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)(function),
     )
 
 
 def macro(function: Function) -> Function:
     """A kernel pasted into its callers, for results that numba cannot return: tuples holding records."""
-    return cast(Function, numba.njit(inline="always", **OPTIONS)(function))
+    return cast(Function, _compiler(inline="always", **OPTIONS)(function))
 
 
 def entry(function: Function) -> Function:
@@ -53,7 +54,7 @@ def entry(function: Function) -> Function:
     previous, config.CACHE_DIR = config.CACHE_DIR, str(CACHE)
     try:
         return cast(
-            Function, numba.njit(cache=os.access(CACHE, os.W_OK), no_cfunc_wrapper=True, **OPTIONS)(function)
+            Function, _compiler(cache=os.access(CACHE, os.W_OK), no_cfunc_wrapper=True, **OPTIONS)(function)
         )
     finally:
         config.CACHE_DIR = previous

@@ -54,7 +54,7 @@ def look(feature: Any, reading: Any, value: float, centre: float, unit: float, s
 
 @kernel
 def unsettle(model: Models) -> None:
-    """A feature has come or changed, so the prototypes will move, and all gaps to them must be learned again."""
+    """A feature has come or changed, so the prototypes will move, and the gaps must be learned again."""
     model.head.reshaped = model.head.learned
     for feature in model.features:
         feature.count[CLUSTER] = feature.count[MAP] = 0

@@ -17,6 +17,7 @@ WIDTH = 8
 Lanes = Any  # Only compiled code ever holds one.
 Emit = Callable[..., Any]  # Takes an LLVM builder and vectors, and returns the result.
 
+_intrinsic: Callable[..., Any] = extending.intrinsic  # Callers do not pass the first argument.
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 
 
@@ -34,8 +35,8 @@ def _vector(context: Any, builder: Any, type_: Any, value: Any) -> Any:
     """Lanes as they are; a number in every lane; or eight numbers, one in each."""
     if type_ == _LANES:
         return value
-    if isinstance(type_, types.BaseTuple):
-        numbers = list(zip(cgutils.unpack_tuple(builder, value), type_, strict=True))
+    if isinstance(type_, types.Tuple | types.UniTuple):
+        numbers = list(zip(cgutils.unpack_tuple(builder, value), type_.types, strict=True))
     else:
         numbers = [(value, type_)] * WIDTH
     vector = _VECTOR(ir.Undefined)
@@ -56,11 +57,11 @@ def _lowering(emit: Emit) -> Any:
 
 
 def _unary(emit: Emit, result: Any = _LANES) -> Any:
-    return extending.intrinsic(lambda _, a: (result(a), _lowering(emit)))
+    return _intrinsic(lambda _, a: (result(a), _lowering(emit)))
 
 
 def _binary(emit: Emit) -> Any:
-    return extending.intrinsic(lambda _, a, b: (_LANES(a, b), _lowering(emit)))
+    return _intrinsic(lambda _, a, b: (_LANES(a, b), _lowering(emit)))
 
 
 def _call(name: str) -> Emit:
@@ -120,7 +121,7 @@ largest = _reduction(_choice(">"))
 smallest = _reduction(_choice("<"))
 
 
-@extending.intrinsic
+@_intrinsic
 def where(_: Any, condition: Any, yes: Any, no: Any) -> Any:
     def emit(builder: Any, chosen: Any, a: Any, b: Any) -> Any:
         return builder.select(builder.fcmp_ordered("!=", chosen, _VECTOR(None)), a, b)
@@ -133,13 +134,13 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.bitcast(builder.gep(array.data, [values[1]]), _VECTOR.as_pointer())
 
 
-@extending.intrinsic
+@_intrinsic
 def load(_: Any, array: Any, start: Any) -> Any:
     """Eight values of a contiguous float32 array, from a flat position."""
     return _LANES(array, types.intp), lambda *site: site[1].load(_address(*site), align=4)
 
 
-@extending.intrinsic
+@_intrinsic
 def store(_: Any, array: Any, start: Any, values: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)

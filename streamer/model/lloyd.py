@@ -20,13 +20,13 @@ class Clustering(NamedTuple):
     converged: bool
 
 
-def assign(points: NDArray, centres: Floats) -> tuple[NDArray[np.int64], Floats]:
+def assign(points: NDArray, centres: NDArray) -> tuple[NDArray[np.int64], Floats]:
     """Each point's nearest centre, and its squared distance."""
     prototypes = np.zeros((centres.shape[1], layout.padded(len(centres))), np.float32)
     prototypes[:, : len(centres)] = centres.T
     in_use = (np.arange(prototypes.shape[1]) < len(centres)).astype(np.float32)
     winners, distances = np.empty(len(points), np.int64), np.empty(len(points))
-    rows = np.require(points, np.float32, "CW")
+    rows = np.require(points, np.float32, ("C", "W"))
     find_nearest(prototypes, in_use, rows, layout.workspace(len(prototypes)), winners, distances)
     return winners, distances
 
@@ -37,7 +37,8 @@ def seeds(points: Floats, clusters: int, seeding: Seeding, random: np.random.Gen
     Farthest-first starts from the point nearest to the mean.
     """
     rows = np.nan_to_num(points).astype(np.float32)
-    chosen, gaps = [], np.full(len(rows), np.inf)
+    chosen: list[np.intp] = []
+    gaps = np.full(len(rows), np.inf)
     priority = -assign(rows, rows.mean(axis=0, keepdims=True))[1]
     while len(chosen) < clusters and gaps.any():
         chosen.append(priority.argmax() if seeding == "farthest" else random.choice(np.flatnonzero(gaps)))

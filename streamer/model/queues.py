@@ -26,7 +26,7 @@ class Queues(NamedTuple):
 
 def queue_up(key_index: Any, keys: int) -> Queues:
     queues = Queues(np.empty(len(key_index), np.int64), np.zeros(keys, np.int64), np.zeros(keys, np.int64))
-    _fill(np.require(key_index, np.int32, "CW"), *queues)
+    _fill(np.require(key_index, np.int32, ("C", "W")), *queues)
     return queues
 
 
