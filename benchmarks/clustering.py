@@ -32,10 +32,18 @@ def main() -> None:
     print("| Set | k-means cost over scikit-learn's | Map error over MiniSom's |\n|---|---|---|")
     for path in sorted(Path(sys.argv[1]).glob("*.csv.gz")):
         points = preprocessing.scale(pd.read_csv(path).drop(columns="label").to_numpy(float))
-        cost = np.mean([cluster.MiniBatchKMeans(CLUSTERS, random_state=seed).fit(points).inertia_ for seed in SEEDS])
+        cost = np.mean(
+            [cluster.MiniBatchKMeans(CLUSTERS, random_state=seed).fit(points).inertia_ for seed in SEEDS]
+        )
         error = np.mean([minisom_error(points, seed) for seed in SEEDS])
-        ours = (gaps(MiniBatchKMeans(CLUSTERS), points) ** 2).sum(), gaps(SelfOrganisingMap(SIDE, SIDE), points).mean()
-        print(f"| {path.name.removesuffix('.csv.gz')} | {ours[0] / cost:.2f} | {ours[1] / error:.2f} |", flush=True)
+        ours = (
+            (gaps(MiniBatchKMeans(CLUSTERS), points) ** 2).sum(),
+            gaps(SelfOrganisingMap(SIDE, SIDE), points).mean(),
+        )
+        print(
+            f"| {path.name.removesuffix('.csv.gz')} | {ours[0] / cost:.2f} | {ours[1] / error:.2f} |",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

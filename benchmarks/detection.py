@@ -87,24 +87,34 @@ def row(data: Path, title: str, views: tuple[int, ...], constants: dict[str, obj
         from streamer.model import envelope, evidence
 
         envelope.GATES = tuple(NEVER if view in views else gate for view, gate in enumerate(envelope.GATES))
-        evidence.RARITY_WEIGHTS = tuple(weight * (view not in views) for view, weight in enumerate(evidence.RARITY_WEIGHTS))
+        evidence.RARITY_WEIGHTS = tuple(
+            weight * (view not in views) for view, weight in enumerate(evidence.RARITY_WEIGHTS)
+        )
         for path, value in constants.items():
             module, name = path.split(".")
-            assert hasattr(module := import_module(f"streamer.model.{module}"), name)
-            setattr(module, name, value)
-        nab, *others = (figure for suite in ("nab", "servers", "skab", "tabular") for figure in measure(data / suite))
+            owner = import_module(f"streamer.model.{module}")
+            assert hasattr(owner, name), path
+            setattr(owner, name, value)
+        nab, *others = (
+            figure for suite in ("nab", "servers", "skab", "tabular") for figure in measure(data / suite)
+        )
     return f"| {title} | {nab:.1f} | " + " | ".join(f"{figure:.3f}" for figure in others) + " |"
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("data", type=Path)
     parser.add_argument("--ablate", action="store_true")
     options = parser.parse_args()
     variants = {"Nothing": ((), {})} | (ABLATIONS if options.ablate else {})
     print("| Taken out | " + " | ".join(COLUMNS) + " |\n" + "|---" * (1 + len(COLUMNS)) + "|")
     with multiprocessing.get_context("spawn").Pool(maxtasksperchild=1) as pool:
-        print(*pool.starmap(row, [(options.data, title, *variant) for title, variant in variants.items()], 1), sep="\n")
+        print(
+            *pool.starmap(row, [(options.data, title, *variant) for title, variant in variants.items()], 1),
+            sep="\n",
+        )
 
 
 if __name__ == "__main__":

@@ -21,14 +21,28 @@ def jobs(folder: Path, scale: int):
     yield "`evaluate`", 100_000, timed("evaluate", path, "--label", "label")
     path = generate(folder / "keys.csv", 5_000 * scale, 8, 5_000 * scale)
     yield "Snapshot, a key for each point", 5_000, timed("run", path, "--state", folder / "state")
-    yield "Restore of those keys", 5_000, timed("run", generate(folder / "one.csv", 1), "--state", folder / "state")
+    yield (
+        "Restore of those keys",
+        5_000,
+        timed("run", generate(folder / "one.csv", 1), "--state", folder / "state"),
+    )
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
-        seconds([*STREAMER, "fit", generate(Path(first, "compile.csv"), 500, 1, 1), "--state", Path(first, "compile")])
+        seconds(
+            [
+                *STREAMER,
+                "fit",
+                generate(Path(first, "compile.csv"), 500, 1, 1),
+                "--state",
+                Path(first, "compile"),
+            ]
+        )
         print("| Job | Points | Seconds | Seconds at ten times |\n" + "|---" * 4 + "|")
-        for (title, points, small), (*_, large) in zip(jobs(Path(first), 1), jobs(Path(second), 10), strict=True):
+        for (title, points, small), (*_, large) in zip(
+            jobs(Path(first), 1), jobs(Path(second), 10), strict=True
+        ):
             print(f"| {title} | {points:,} | {small:.1f} | {large:.1f} |", flush=True)
 
 

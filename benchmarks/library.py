@@ -47,7 +47,8 @@ def main() -> None:
             report(f"`detect`, width {width:,}{title}", ours, "OnlineIForest", theirs)
     rows = [dict(zip("abcdefgh", row, strict=True)) for row in random.random((50_000, 8)).tolist()]
     ours, theirs = (
-        rate(lambda rows, kind=kind: river_loop(kind(), rows), rows, len(rows)) for kind in (Detector, HalfSpaceTrees)
+        rate(lambda rows, kind=kind: river_loop(kind(), rows), rows, len(rows))
+        for kind in (Detector, HalfSpaceTrees)
     )
     report("`score_one` + `learn_one`, width 8", ours, "HalfSpaceTrees", theirs)
 

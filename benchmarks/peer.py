@@ -35,7 +35,11 @@ def random_cut_forest():
     return lambda record: model.update_and_score([record[name] for name in FEATURES])
 
 
-PEERS = {"OnlineIForest": online_isolation_forest, "HalfSpaceTrees": half_space_trees, "Forest": random_cut_forest}
+PEERS = {
+    "OnlineIForest": online_isolation_forest,
+    "HalfSpaceTrees": half_space_trees,
+    "Forest": random_cut_forest,
+}
 
 if __name__ == "__main__":
     models, write = {}, sys.stdout.buffer.write

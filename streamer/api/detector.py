@@ -53,6 +53,8 @@ class Detector(base.AnomalyDetector):
         settings: Mapping[str, Any] | None = None,
     ) -> None:
         self.key, self.time, self.settings = key, time, settings
+        if not isinstance(key, Hashable):
+            raise StreamerError(f"key is {key!r}; name one field, which may join several")
         if unused := set(settings or ()) - set(TABLES):
             raise StreamerError(f"settings has {sorted(unused)}, but a Detector takes only {list(TABLES)}")
         checked = convert(Settings, dict(settings or {}), "", "settings")
@@ -93,7 +95,9 @@ class Detector(base.AnomalyDetector):
 
     def portrait(self, key: Hashable = "") -> Portrait:
         """A copy of a key's centres and map, in the user's units."""
-        return self._scorer.portrait(fields.key_text(key))
+        if (name := fields.key_text(key)) not in self._scorer.table.places:
+            raise StreamerError(f"there is no model for the key {name!r}; see `known_keys`")
+        return self._scorer.portrait(name)
 
     def save(self, folder: str | Path) -> None:
         """Write the models to a state folder, over any that it has for the same keys."""
@@ -121,6 +125,8 @@ class Detector(base.AnomalyDetector):
         try:
             values = [float(x[name]) for name in features]
         except (TypeError, ValueError, OverflowError):
+            if any(isinstance(value, dict | list | tuple) for value in x.values()):
+                return self._take(dict(fields.flattened(x)), peek=peek)
             values = [fields.number(x[name]) for name in features]
         key = "" if self.key is None else fields.key_text(x[self.key])
         return single.take(key, fields.microseconds(x.get(time)), values, peek=peek)

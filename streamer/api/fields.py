@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -49,6 +49,15 @@ def _time_rank(name: Hashable, value: Any) -> tuple[int, int] | None:
     )
 
 
+def flattened(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    """Nested fields by dotted path."""
+    if not isinstance(value, dict | list | tuple):
+        yield path, value
+        return
+    for name, part in value.items() if isinstance(value, dict) else enumerate(value):
+        yield from flattened(part, f"{path}.{name}" if path else str(name))
+
+
 def number(value: Any) -> float:
     """NaN for anything that is no number."""
     try:
@@ -84,7 +93,9 @@ def read_times(times: Any) -> NDArray[np.datetime64]:
     read = TimeReader(Input(), infer=False).read(numbers, text, "")
     given = ~np.isnan(numbers) if text is None else text.is_not_null().to_numpy()
     if len(unread := np.flatnonzero(np.isnat(read) & given)):
-        raise StreamerError(f"{array[unread[0]]!r} is not a time; pass datetimes, epochs or RFC 3339 text")
+        raise StreamerError(
+            f"{str(array[unread[0]])!r} is not a time; pass datetimes, epochs or RFC 3339 text"
+        )
     return read
 
 
@@ -106,14 +117,15 @@ def batch_of(
         if times is None:
             times = _frame_times(frame, found.time)
         numeric = {name for name, kind in frame.schema.items() if kind.is_numeric()}
-        columns: Sequence[Any] = features or [
-            name for name in found.features if name in numeric
-        ]
+        columns: Sequence[Any] = features or [name for name in found.features if name in numeric]
         values = np.empty((len(frame), len(columns)))
         for place, name in enumerate(columns):
             values[:, place] = frame.get_column(name).cast(nw.Float64).to_numpy()
     else:
-        values = np.asarray(data, np.float64)
+        try:
+            values = np.asarray(data, np.float64)
+        except (TypeError, ValueError) as error:
+            raise StreamerError(f"the data must be a data frame or an array of numbers: {error}") from None
         values = values[:, None] if values.ndim == 1 else values
         columns = features or [f"f{column}" for column in range(values.shape[-1] if values.ndim else 0)]
     if values.ndim != 2 or not 0 < len(set(columns)) == len(columns) == values.shape[1]:

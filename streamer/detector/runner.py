@@ -1,6 +1,5 @@
 """The call into compiled code: settings and batches, put as the kernel reads them."""
 
-import fnmatch
 import functools
 import logging
 from collections.abc import Callable
@@ -18,7 +17,7 @@ from streamer.model.compile import CACHE, specialised
 from streamer.model.plan import FOLLOW, LEARN, OPTIONS, RULE, Plan, Points
 from streamer.model.queues import Queues, queue_up, score_queues
 from streamer.settings import Settings
-from streamer.settings.detection import CALM_POINTS, Feature, Model
+from streamer.settings.detection import CALM_POINTS, Model, rule_for
 
 log = logging.getLogger(__name__)
 
@@ -83,10 +82,7 @@ class Runner:
         return Plan(_options(self._settings, mode), table, self.grid)
 
     def _find_rule(self, name: str) -> tuple[bool, int, float, float]:
-        """From the table with this name, else the first whose pattern matches."""
-        tables = self._settings.features
-        matches = (table for pattern, table in tables.items() if fnmatch.fnmatchcase(name, pattern))
-        rule = tables.get(name) or next(matches, Feature())
+        rule = rule_for(name, self._settings.features)
         return rule.counter, DIRECTIONS[rule.direction], rule.min_change, rule.min_change_percent / 100
 
 

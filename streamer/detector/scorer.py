@@ -43,7 +43,7 @@ class Scorer:
     def __init__(self, settings: Settings, store: Store | None = None) -> None:
         """Compile the kernels, or load them from the cache."""
         self.max_bytes = settings.state.max_memory_mib << 20
-        self.table = Table(settings.model)
+        self.table = Table(settings)
         self.settings = settings
         self._store = store
         self.runner = Runner(settings)

@@ -1,5 +1,6 @@
 """Which bank and slot hold each key's model."""
 
+import functools
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -9,7 +10,8 @@ from numpy.typing import NDArray
 from streamer.detector.bank import Bank, Names
 from streamer.errors import StreamerError
 from streamer.model import layout
-from streamer.settings.detection import Model
+from streamer.settings import Settings
+from streamer.settings.detection import rule_for
 from streamer.state import record
 
 Integers = NDArray[np.int64]
@@ -23,11 +25,11 @@ SHAPE_SETTINGS = ("clusters", "map_rows", "map_columns", "periods_seconds", "tim
 
 
 class Table:
-    def __init__(self, shape: Model) -> None:
+    def __init__(self, settings: Settings) -> None:
         self.places: dict[str, int] = {}
         self.banks: dict[int, Bank] = {}
-        self._shape = shape
-        self._stored_shape = {name: getattr(shape, name) for name in SHAPE_SETTINGS}
+        self._settings = settings
+        self._shape = functools.lru_cache(maxsize=1024)(self._find_shape)
 
     @property
     def bytes_used(self) -> int:
@@ -48,7 +50,7 @@ class Table:
     def add(self, keys: Sequence[str], features: Names) -> tuple[Bank, Integers]:
         """Start new models."""
         if len(features) not in self.banks:
-            self.banks[len(features)] = Bank(len(features), self._shape)
+            self.banks[len(features)] = Bank(len(features), self._settings.model)
         bank = self.banks[len(features)]
         slots = bank.add(keys, features)
         self._index(bank, slots)
@@ -73,8 +75,8 @@ class Table:
             part[(slots, slice(old.width)) if name in layout.PER_FEATURE else slots] = kept
 
     def export(self, bank: Bank, slot: int) -> bytes:
-        arrays = tuple(part[slot].tobytes() for part in bank.models)
-        return record.encode(record.Record(self._stored_shape, bank.features[slot], arrays), bank.keys[slot])
+        features, arrays = bank.features[slot], tuple(part[slot].tobytes() for part in bank.models)
+        return record.encode(record.Record(self._shape(features), features, arrays), bank.keys[slot])
 
     def restore(self, records: Mapping[str, bytes]) -> None:
         alike: dict[Names, dict[str, tuple[bytes, ...]]] = {}
@@ -90,11 +92,17 @@ class Table:
             for part, arrays in zip(bank.models, zip(*models.values(), strict=True), strict=True):
                 part[slots[0] : slots[-1] + 1].reshape(-1).view(np.uint8)[:] = memoryview(b"".join(arrays))
 
+    def _find_shape(self, features: Names) -> record.Shape:
+        """The settings without which a model of these features means nothing."""
+        counters = tuple(name for name in features if rule_for(name, self._settings.features).counter)
+        shape = {f"model.{name}": getattr(self._settings.model, name) for name in SHAPE_SETTINGS}
+        return shape | {"features.*.counter": counters}
+
     def _check_shape(self, key: str, stored: record.Record) -> None:
-        for name, wanted in self._stored_shape.items():
+        for name, wanted in self._shape(stored.features).items():
             if stored.shape[name] != wanted:
                 raise StreamerError(
-                    f"model.{name} is {wanted!r}, but the stored model of key {key!r} was built with "
+                    f"{name} is {wanted!r}, but the stored model of key {key!r} was built with "
                     f"{stored.shape[name]!r}; set it back, or start a new state"
                 )
 

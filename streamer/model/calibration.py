@@ -9,7 +9,7 @@ from streamer.model.layout import RANK_BINS
 from streamer.model.prototypes import POSITIONS
 
 TOP = 4.0
-HALF_WAY = 3.0  # The rarity, in squared deviations, that ranks half way to the top.
+HALF_WAY = 4.0  # The rarity, in squared deviations, that ranks half way to the top.
 MEMORY = 20_000.0
 
 

@@ -19,23 +19,15 @@ from streamer.model.layout import CLUSTER, JUMP, LEVEL, MAP, SEASON, VALUE, Mode
 from streamer.model.scaler import LEAST_VARIANCE, MEMORY
 
 LEVEL_SPAN = 24.0  # Points. Longer sees smaller shifts, later.
-STEP_SPAN = 24.0
+STEP_SPAN = 12.0
 STEP_FLOOR = 0.2  # Of the usual step: keeps the logarithm of a flat line finite.
-STEP_LIMIT = 6.0  # Deviations. One spike must not pass for a spell of noise.
+STEP_LIMIT = 9.0  # Usual steps. The two edges of a fault must not pass for a spell of noise.
 SATURATION = 1.5  # Times its bound: a running mean goes no farther, so it comes back soon after a fault.
 SETTLED = 50  # Points learned before the prototypes are worth comparing with.
 
-ROUNDING_SHARE = (
-    1.0,
-    1.0,
-    1.0,
-    1.0,
-    1.0,
-    0.2,
-    0.2,
-    0.0,
-)  # Of the variance of rounding; means average it out.
-LEAST_ROUGHNESS_VARIANCE = 0.003
+# By view, of the variance of rounding: running means average it out.
+ROUNDING_SHARE = (1.0, 1.0, 1.0, 1.0, 1.0, 0.2, 0.2, 0.0)
+LEAST_ROUGHNESS_VARIANCE = 0.008
 PROTOTYPE_SLACK = 0.02  # Deviations of VALUE: however tight a cluster, this near to it is near.
 TIMING_SLACK = 0.25  # Of a seasonal bin: a job or a morning rise may come early or late.
 OUTSKIRTS_SLACK = 0.08  # Of the point's distance from the mean: clusters are wider where points are few.
@@ -79,7 +71,7 @@ def follow(feature: Any, reading: Any, held: bool) -> None:
     step = abs(value - feature.last)
     feature.last = value
     if held:
-        step = min(step, STEP_LIMIT * math.sqrt(min(reading.variance[JUMP], reading.variance[VALUE])))
+        step = min(step, STEP_LIMIT * (feature.usual_step + math.sqrt(feature.variance_floor)))
     feature.recent_step += (step - feature.recent_step) / STEP_SPAN + 1e-25
     saturated = reading.reach[LEVEL] > SATURATION and (value - feature.level) * reading.deviation[LEVEL] > 0
     if not (held and (saturated or max(reading.reach[VALUE], reading.reach[SEASON]) > 1)):

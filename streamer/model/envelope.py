@@ -15,18 +15,18 @@ from streamer.model.layout import DRIFT, JUMP, LEVEL, SEASON, VALUE, WARM_UP
 
 Crowding = tuple[float, float]
 
-# Deviations that Gaussian noise passes about once in ten million independent draws; means have fewer
-# of those. The map is too stiff to bound anything.
+# By view, in deviations: Gaussian noise passes them about once in a million independent draws, or less
+# often. Lower is more sensitive, and noisier. The map is too stiff to bound anything.
 GATES = (5.8, 4.8, 1e9, 6.5, 4.7, 4.6, 5.2, 5.5)
 GATE_YOUTH = 35.0  # Points at which a gate is doubled, for want of a good estimate of the deviation.
-GATE_WIDTH_POWER = 0.05  # More features give more chances of a false alarm.
+GATE_WIDTH_POWER = 0.09  # More features give more chances of a false alarm.
 MARGIN = 0.04  # How far a record must be beaten.
-MARGIN_WIDTH_POWER = 1.5
-MARGIN_YOUTH = 300.0
+MARGIN_WIDTH_POWER = 1.7  # Among many heavy-tailed features, some record is always falling.
+MARGIN_YOUTH = 300.0  # Points at which the margin is doubled: young records fall often.
 ALLOWANCES = (3.5, 0.8, 0.0, 3.5, 3.5, 0.8, 0.8, 0.8)  # For the heaviest of white tails, as multiples.
 LIGHT_KURTOSIS = 3.3  # The Gaussian's 3, and room for chance.
 WHITE_TOLERANCE = 0.002  # How much more a running mean may vary than white noise's would, and pass as white.
-WHITE_YOUTH = 0.07
+WHITE_YOUTH = 0.07  # Added to that, over the square root of the count.
 RECORD_RATE = 0.06  # Per point. A record takes hold slowly, or a creeping fault would carry it along.
 HELD_GROWTH = 1.5  # How much one episode may stretch the records of a bursty series.
 HELD_BASE = 6.0  # Deviations: the least record that is stretched.

@@ -35,8 +35,6 @@ def judge(head: Any, work: Work, alarm: bool, ordered: bool) -> tuple[bool, bool
     if calm > gap:
         head.held = 0
         head.recurring = alarm and _count_start(head, work) > RECURRING_AFTER
-    if alarm:
-        head.alarm_point = head.points
     return (alarm or (ordered and calm <= HOLD_AFTER)) and not head.recurring, head.recurring != 0
 
 

@@ -17,16 +17,17 @@ from streamer.model.layout import OPENING, VALUE
 ALARM = 4.0
 SLOPE = 4.0  # Score gained as the evidence grows e-fold past the alarm.
 
-RARITY_WEIGHTS = (1.5, 0.1, 2.0, 0.7, 1.5, 0.7, 0.5, 7.0)
+# By view. Roughness weighs most because it is a logarithm, which never goes far.
+RARITY_WEIGHTS = (3.0, 0.1, 2.6, 1.1, 2.4, 1.1, 1.2, 8.0)
 TIMELESS = (1.0, 1.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0)  # The views that need no order among the points.
-RARITY_CAP = 10.0  # Squared deviations: one wild feature must not outrank many strange ones.
-BREADTH_CAP = 500.0
+RARITY_CAP = 27.0  # Squared deviations: one wild feature must not outrank many strange ones.
+BREADTH_CAP = 550.0  # The same, for alarms.
 BREADTH_EACH = 1.0  # An alarm takes this many squared deviations for each feature,
-BREADTH_BASE = 220.0  # and this many more.
-UNFAMILIAR_EACH = 0.7  # It also takes this squared distance from every cluster for each feature,
+BREADTH_BASE = 300.0  # and this many more.
+UNFAMILIAR_EACH = 0.5  # It also takes this squared distance from every cluster for each feature,
 UNFAMILIAR_SHARE = 0.005  # and this share of the squared distance from the mean.
 ECHO_SPAN = 150.0  # Points.
-ECHO_SHARE = 0.75  # Of the ranked rarity that comes from the points before.
+ECHO_SHARE = 0.7  # Of the ranked rarity that comes from the points before.
 
 
 class Setting(NamedTuple):

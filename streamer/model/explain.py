@@ -34,7 +34,7 @@ def _complaint(feature: Any, reading: Any) -> tuple[int, float, float, float]:
     seasonal = feature.origin + unit * reading.expected
     if view == ROUGHNESS:
         change = unit * (feature.recent_step - feature.usual_step)
-        return NOISY if change > 0 else FLAT, seasonal, change, reach
+        return NOISY if reading.deviation[view] > 0 else FLAT, seasonal, change, reach
     if view in (LEVEL, DRIFT):
         return SHIFT, seasonal, unit * reading.deviation[view], reach
     if view in (CLUSTER, JUMP):

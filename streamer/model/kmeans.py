@@ -81,7 +81,7 @@ def _free_place(model: Models, clusters: int, distance: float, weights: Any, out
         if model.masses[cluster] == 0:
             return cluster
     keeper, leaver, cost = _cheapest_pair(model, clusters, weights, outliers)
-    model.head.founding_bar = cost if distance == np.inf else max(cost, distance)
+    model.head.founding_bar = cost
     if cost >= distance:
         return -1
     share = model.masses[leaver] / (model.masses[keeper] + model.masses[leaver])

@@ -6,7 +6,7 @@ from typing import Any
 from streamer.model import calibration, context, envelope, episodes, kmeans, scaler, seasons, som
 from streamer.model.compile import kernel
 from streamer.model.lanes import WIDTH, lanes, load
-from streamer.model.layout import CLUSTER, NO_TIME, VALUE, Models, Work
+from streamer.model.layout import CLUSTER, NO_TIME, OPENING, VALUE, Models, Work
 from streamer.model.plan import Plan
 
 WINDOW = 8000  # Points. A window also spans the longest period, so that its jobs are remembered.
@@ -15,7 +15,7 @@ NEAR = 0.01  # Squared deviations for each feature: a point this near to a centr
 
 MAP_RATE, MAP_RATE_FLOOR, MAP_RATE_POINTS = 0.5, 0.01, 10.0
 # A wide radius keeps the map stiff. It follows the crowd, and leaves small groups to k-means.
-MAP_RADIUS, MAP_RADIUS_FLOOR, MAP_RADIUS_POINTS = 2.0, 1.0, 50.0
+MAP_RADIUS, MAP_RADIUS_FLOOR, MAP_RADIUS_POINTS = 2.0, 0.9, 50.0
 
 ONLY_CLUSTER = tuple(float(view == CLUSTER) for view in range(WIDTH))
 PRECISE = 1e3  # Deviations from the origin, or thousands of units, past which float32 is too coarse.
@@ -54,6 +54,8 @@ def learn_point(
     head = model.head
     head.learned += 1
     calibration.count(head.ranks, rank)
+    if head.learned - head.reshaped == OPENING:
+        head.founding_bar = 0  # It was set while a feature's scale rested on a point or two.
     gap = gap if gap > NEAR * len(work.point) else 0.0
     kmeans.learn(model, plan.options[0].clusters, cluster, gap, work.point, work.weights, True)
     move_map(model, plan.grid, work, cell, head.learned)

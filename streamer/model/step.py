@@ -60,15 +60,19 @@ def step(
     _report_incident(head, out, row)
     head.recent_rarity = evidence.recent_rarity(head, rarity)
 
-    alarm = score >= evidence.ALARM
+    held = alarm = score >= evidence.ALARM
+    lone = alarm and head.alarm_point != head.points - 1  # A lone spike leaves no trace in the context.
+    if options.mode == LEARN:
+        head.seen += 1
+        held, recurring = episodes.judge(head, work, alarm, setting.ordered)
+        _learn_features(model, options, work, points.local_times[row], held, alarm and recurring)
+    if alarm:
+        head.alarm_point = head.points
+    for j in range(len(work.point)):
+        if work.weights[j] and not (held and lone):
+            context.follow(model.features[j], work.readings[j], held)
     if options.mode != LEARN:
-        for j in range(len(work.point)):
-            if work.weights[j]:
-                context.follow(model.features[j], work.readings[j], alarm)
         return
-    head.seen += 1
-    held, recurring = episodes.judge(head, work, alarm, setting.ordered)
-    _learn_features(model, options, work, points.local_times[row], held, alarm and recurring)
     if held:
         episodes.hold(model, work, options.adapt_after)
     elif width:
@@ -134,7 +138,6 @@ def _learn_features(
         feature, reading = model.features[j], work.readings[j]
         if work.weights[j]:
             learning.learn_feature(feature, reading, periods, held, admitted)
-            context.follow(feature, reading, held)
         elif not (scaler.is_open(feature) or math.isnan(reading.observed)):
             scaler.open_with(feature, reading.observed)
             if scaler.is_open(feature):

@@ -1,5 +1,7 @@
 """What is learned, and what counts as trouble."""
 
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -43,3 +45,9 @@ class Feature(Section):
     min_change: Amount = 0.0
     min_change_percent: Amount = 0.0
     counter: bool = False
+
+
+def rule_for(name: str, tables: Mapping[str, Feature]) -> Feature:
+    """The table with this name, else the first whose pattern matches."""
+    matches = (table for pattern, table in tables.items() if fnmatchcase(name, pattern))
+    return tables.get(name) or next(matches, Feature())

@@ -13,9 +13,11 @@ VERSION = 1
 PREFIX = struct.Struct("<4sIH")  # Magic, CRC-32 of the key and of all that follows, version.
 CHECKED_FROM = 8
 
+Shape = dict[str, int | str | tuple[int | str, ...]]
+
 
 class Record(NamedTuple):
-    shape: dict[str, int | str | tuple[int, ...]]  # The settings that the arrays were built for.
+    shape: Shape  # The settings that the arrays were built for.
     features: tuple[str, ...]
     arrays: tuple[bytes, ...]
 

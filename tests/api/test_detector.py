@@ -83,6 +83,13 @@ def test_saved_copied_and_command_line_models_go_on_alike(frame, expected, tmp_p
     assert [record["score"] for record in records(done.stdout)] == [score for score, *_ in expected[500:]]
 
 
+def test_nested_fields_go_by_dotted_path():
+    detector = Detector()
+    for i in range(200):
+        detector.learn_one({"disk": {"busy": [i % 3, i % 5]}})
+    assert detector.detect_one({"disk": {"busy": [1, 90]}}).why[0].feature == "disk.busy.1"
+
+
 def test_centres_and_map_are_in_the_users_units(frame):
     detector = Detector(key="host")
     detector.detect(frame)
@@ -122,6 +129,8 @@ def test_rivers_estimator_checks(monkeypatch):
     [
         (lambda: Detector(settings={"alerts": {"treshold": 3}}), "threshold"),
         (lambda: Detector(settings={"kafka": {}}), "takes only"),
+        (lambda: Detector().detect([{"a": 1}]), "data frame or an array"),
+        (lambda: Detector().portrait("x"), "no model for"),
         (lambda: Detector(key="host").learn_one({"cpu": 1}), "key is 'host'"),
         (lambda: Detector().learn_one({"timestamp": "soon", "cpu": 1}), "not a time"),
         (lambda: Detector().detect(np.zeros((5, 2)), keys=["a"]), "5 rows, with 1 keys"),

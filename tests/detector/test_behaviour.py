@@ -62,6 +62,13 @@ def test_spikes_are_caught_alone_and_in_order_of_size(timed, rng):
     assert found.score[spikes].argsort().tolist() == [1, 3, 2, 0]
 
 
+@pytest.mark.parametrize("name", ["daily", "constant", "autocorrelated", "counts"])
+def test_a_lone_spike_leaves_no_echo(name, rng):
+    values = STEADY[name](rng)[:2000].astype(float)
+    values[1900] += 500
+    assert np.flatnonzero(detect(values).anomaly[1890:]).tolist() == [10]
+
+
 def shifted(values):
     return values + 2.5
 
@@ -163,6 +170,13 @@ def test_a_lasting_change_becomes_normal_after_the_span(span, rng):
     found = detect(values, model={"adapt_after_points": span})
     assert alerts(found) == [2000, 2400 + span]
     assert np.flatnonzero(found.anomaly[:-1]).tolist() == list(range(2000, 2000 + span))
+
+
+def test_a_lasting_change_of_spread_gives_one_alert(rng):
+    values = rng.normal(size=5000)
+    values[2000:] *= 10
+    values[-1] = 110
+    assert alerts(detect(values)) == [pytest.approx(2000, abs=5), 4999]
 
 
 def test_a_change_of_many_orders_of_magnitude_does_no_lasting_harm(rng):

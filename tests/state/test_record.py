@@ -10,7 +10,7 @@ from streamer.batch import RESOLVED
 from streamer.detector.scorer import Scorer
 from streamer.errors import StreamerError
 from streamer.settings import Settings
-from streamer.settings.detection import Alerts, Model
+from streamer.settings.detection import Alerts, Feature, Model
 from tests.detector.series import batch
 
 # A model of key "pump" with an open incident, and how the release that wrote it scored the next points.
@@ -55,3 +55,5 @@ def test_only_settings_that_shape_the_model_must_match():
     assert loaded(alerts=Alerts(threshold=6), model=Model(adapt_after_points=9)).keys() == ["pump"]
     with pytest.raises(StreamerError, match=r"model\.clusters is 8, but .* built with 24"):
         loaded(model=Model(clusters=8))
+    with pytest.raises(StreamerError, match=r"counter.* \('flow',\), but .* built with \(\)"):
+        loaded(features={"fl*": Feature(counter=True)})
