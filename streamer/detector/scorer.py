@@ -114,7 +114,7 @@ class Scorer:
                 turns[:, 0], turns[:, 1] = keys[positions], slots
                 self.runner.run(bank, plan, points, queues, turns, out)
                 last_rows = queues.rows[queues.ends[turns[:, 0]] - 1]
-                bank.seen[slots], bank.changed[slots] = self._clock + last_rows + 1, True
+                bank.seen[slots], bank.changed[slots] = last_rows + np.int64(self._clock + 1), True
             keys = keys[queues.heads[keys] < queues.ends[keys]]
             if len(keys):
                 places = self._widen(batch, queues, keys)

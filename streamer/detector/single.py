@@ -28,13 +28,14 @@ class Single:
         """Score a point, and unless `peek`, learn it. The results last until the next call."""
         scorer, points, verdicts = self._scorer, self._points, self._results.verdicts
         self._keys[0], points.times[0], points.values[0] = key, time, values
-        points.local_times[0] = scorer.runner.local_time(time)
+        if points.local_times is not points.times:
+            points.local_times[0] = scorer.runner.local_time(time)
         verdicts.score[0], verdicts.anomaly[0], verdicts.alert[0] = np.nan, False, 0
         if key in scorer.table.places:
             bank, slot = scorer.table.locate(key)
             self._queues.heads[0], self._turns[0, 1] = 0, slot
             scorer.runner.run(bank, self._plans[peek], points, self._queues, self._turns, verdicts)
-            if peek or self._queues.heads[0]:
+            if not peek and self._queues.heads[0]:
                 scorer.touch(bank, slot)
                 return self._results
         return self._results if peek else Results(self._batch, scorer.score(self._batch))

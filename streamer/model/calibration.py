@@ -3,13 +3,15 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from streamer.model.compile import kernel
 from streamer.model.lanes import WIDTH, lanes, load, store
 from streamer.model.layout import RANK_BINS
 from streamer.model.prototypes import POSITIONS
 
 TOP = 4.0
-HALF_WAY = 4.0  # The rarity, in squared deviations, that ranks half way to the top.
+HALF_WAY = 6.0  # The rarity, in squared deviations, that ranks half way to the top.
 MEMORY = 20_000.0
 
 
@@ -25,7 +27,11 @@ def surprise(counts: Any, ranked: float) -> float:
     at = min(int(position), RANK_BINS - 1)
     above = counts[at + 1] if at + 1 < RANK_BINS else 0.0
     reached = counts[at] + (above - counts[at]) * (position - at)
-    return min(ranked, math.log10(counts[0] / reached)) if reached > 1e-3 else ranked
+    return (
+        min(ranked, math.log(np.float32(counts[0] / reached)) * (1 / math.log(10)))
+        if reached > 1e-3
+        else ranked
+    )
 
 
 @kernel

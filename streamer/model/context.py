@@ -13,21 +13,23 @@ ROUGHNESS  the recent step against the usual one: noise, flat lines, stuck senso
 import math
 from typing import Any
 
+import numpy as np
+
 from streamer.model.compile import kernel
 from streamer.model.lanes import Lanes, lanes, load, store
 from streamer.model.layout import CLUSTER, JUMP, LEVEL, MAP, SEASON, VALUE, Models
 from streamer.model.scaler import LEAST_VARIANCE, MEMORY
 
 LEVEL_SPAN = 24.0  # Points. Longer sees smaller shifts, later.
-STEP_SPAN = 12.0
+STEP_SPAN = 24.0
 STEP_FLOOR = 0.2  # Of the usual step: keeps the logarithm of a flat line finite.
-STEP_LIMIT = 9.0  # Usual steps. The two edges of a fault must not pass for a spell of noise.
+STEP_LIMIT = 5.0  # Usual steps. The two edges of a fault must not pass for a spell of noise.
 SATURATION = 1.5  # Times its bound: a running mean goes no farther, so it comes back soon after a fault.
 SETTLED = 50  # Points learned before the prototypes are worth comparing with.
 
 # By view, of the variance of rounding: running means average it out.
 ROUNDING_SHARE = (1.0, 1.0, 1.0, 1.0, 1.0, 0.2, 0.2, 0.0)
-LEAST_ROUGHNESS_VARIANCE = 0.008
+LEAST_ROUGHNESS_VARIANCE = 0.004
 PROTOTYPE_SLACK = 0.02  # Deviations of VALUE: however tight a cluster, this near to it is near.
 TIMING_SLACK = 0.25  # Of a seasonal bin: a job or a morning rise may come early or late.
 OUTSKIRTS_SLACK = 0.08  # Of the point's distance from the mean: clusters are wider where points are few.
@@ -37,7 +39,7 @@ OUTSKIRTS_SLACK = 0.08  # Of the point's distance from the mean: clusters are wi
 def look(feature: Any, reading: Any, value: float, centre: float, unit: float, settled: bool) -> None:
     """Fill the reading's `views`, and mark those that are `known`."""
     least = STEP_FLOOR * feature.usual_step + math.sqrt(feature.variance_floor)
-    roughness = math.log((feature.recent_step + least) / (feature.usual_step + least))
+    roughness = math.log(np.float32((feature.recent_step + least) / (feature.usual_step + least)))
     views = value, value - centre, value - unit, value - feature.level, reading.residual
     store(reading.views, 0, lanes((*views, feature.level, feature.drift, roughness)))
     seasonal = reading.periods_known > 0 and feature.strength[0] > 0
@@ -72,11 +74,11 @@ def follow(feature: Any, reading: Any, held: bool) -> None:
     feature.last = value
     if held:
         step = min(step, STEP_LIMIT * (feature.usual_step + math.sqrt(feature.variance_floor)))
-    feature.recent_step += (step - feature.recent_step) / STEP_SPAN + 1e-25
+    feature.recent_step += (step - feature.recent_step) * (1 / STEP_SPAN) + 1e-25
     saturated = reading.reach[LEVEL] > SATURATION and (value - feature.level) * reading.deviation[LEVEL] > 0
     if not (held and (saturated or max(reading.reach[VALUE], reading.reach[SEASON]) > 1)):
-        feature.level += (value - feature.level) / LEVEL_SPAN + 1e-25  # Never subnormal, which is slow.
-        feature.drift += (reading.residual - feature.drift) / LEVEL_SPAN + 1e-25
+        feature.level += (value - feature.level) * (1 / LEVEL_SPAN) + 1e-25  # Never subnormal, which is slow.
+        feature.drift += (reading.residual - feature.drift) * (1 / LEVEL_SPAN) + 1e-25
 
 
 @kernel

@@ -17,13 +17,13 @@ Crowding = tuple[float, float]
 
 # By view, in deviations: Gaussian noise passes them about once in a million independent draws, or less
 # often. Lower is more sensitive, and noisier. The map is too stiff to bound anything.
-GATES = (5.8, 4.8, 1e9, 6.5, 4.7, 4.6, 5.2, 5.5)
+GATES = (5.8, 4.8, 1e9, 6.5, 4.7, 4.6, 5.2, 4.4)
 GATE_YOUTH = 35.0  # Points at which a gate is doubled, for want of a good estimate of the deviation.
 GATE_WIDTH_POWER = 0.09  # More features give more chances of a false alarm.
 MARGIN = 0.04  # How far a record must be beaten.
 MARGIN_WIDTH_POWER = 1.7  # Among many heavy-tailed features, some record is always falling.
 MARGIN_YOUTH = 300.0  # Points at which the margin is doubled: young records fall often.
-ALLOWANCES = (3.5, 0.8, 0.0, 3.5, 3.5, 0.8, 0.8, 0.8)  # For the heaviest of white tails, as multiples.
+ALLOWANCES = (3.5, 0.8, 0.0, 3.5, 3.5, 0.8, 0.8, 0.5)  # For the heaviest of white tails, as multiples.
 LIGHT_KURTOSIS = 3.3  # The Gaussian's 3, and room for chance.
 WHITE_TOLERANCE = 0.002  # How much more a running mean may vary than white noise's would, and pass as white.
 WHITE_YOUTH = 0.07  # Added to that, over the square root of the count.

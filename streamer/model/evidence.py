@@ -18,15 +18,15 @@ ALARM = 4.0
 SLOPE = 4.0  # Score gained as the evidence grows e-fold past the alarm.
 
 # By view. Roughness weighs most because it is a logarithm, which never goes far.
-RARITY_WEIGHTS = (3.0, 0.1, 2.6, 1.1, 2.4, 1.1, 1.2, 8.0)
+RARITY_WEIGHTS = (2.4, 0.1, 4.3, 1.1, 2.4, 1.3, 1.8, 5.2)
 TIMELESS = (1.0, 1.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0)  # The views that need no order among the points.
-RARITY_CAP = 27.0  # Squared deviations: one wild feature must not outrank many strange ones.
-BREADTH_CAP = 550.0  # The same, for alarms.
+RARITY_CAP = 45.0  # Squared deviations: one wild feature must not outrank many strange ones.
+BREADTH_CAP = 260.0  # The same, for alarms.
 BREADTH_EACH = 1.0  # An alarm takes this many squared deviations for each feature,
-BREADTH_BASE = 300.0  # and this many more.
-UNFAMILIAR_EACH = 0.5  # It also takes this squared distance from every cluster for each feature,
+BREADTH_BASE = 250.0  # and this many more.
+UNFAMILIAR_EACH = 0.85  # It also takes this squared distance from every cluster for each feature,
 UNFAMILIAR_SHARE = 0.005  # and this share of the squared distance from the mean.
-ECHO_SPAN = 150.0  # Points.
+ECHO_SPAN = 160.0  # Points.
 ECHO_SHARE = 0.7  # Of the ranked rarity that comes from the points before.
 
 
@@ -89,9 +89,9 @@ def combine(head: Any, readings: Any, setting: Setting, blamed_only: bool) -> tu
 
 @kernel
 def recent_rarity(head: Any, rarity: float) -> float:
-    return head.recent_rarity + (rarity - head.recent_rarity) / ECHO_SPAN + 1e-25
+    return head.recent_rarity + (rarity - head.recent_rarity) * (1 / ECHO_SPAN) + 1e-25
 
 
 @kernel
 def _capped(value: float, cap: float) -> float:
-    return value / (1 + value / cap)
+    return value * cap / (value + cap)

@@ -15,7 +15,7 @@ NEAR = 0.01  # Squared deviations for each feature: a point this near to a centr
 
 MAP_RATE, MAP_RATE_FLOOR, MAP_RATE_POINTS = 0.5, 0.01, 10.0
 # A wide radius keeps the map stiff. It follows the crowd, and leaves small groups to k-means.
-MAP_RADIUS, MAP_RADIUS_FLOOR, MAP_RADIUS_POINTS = 2.0, 0.9, 50.0
+MAP_RADIUS, MAP_RADIUS_FLOOR, MAP_RADIUS_POINTS = 2.0, 0.7, 50.0
 
 ONLY_CLUSTER = tuple(float(view == CLUSTER) for view in range(WIDTH))
 PRECISE = 1e3  # Deviations from the origin, or thousands of units, past which float32 is too coarse.

@@ -25,7 +25,7 @@ class Queues(NamedTuple):
 
 
 def queue_up(key_index: Any, keys: int) -> Queues:
-    queues = Queues(np.empty(len(key_index), np.int64), np.zeros(keys, np.int64), np.zeros(keys, np.int64))
+    queues = Queues(np.empty(len(key_index), np.uint32), np.zeros(keys, np.int64), np.zeros(keys, np.int64))
     _fill(np.require(key_index, np.int32, ("C", "W")), *queues)
     return queues
 
@@ -66,7 +66,7 @@ def score_queues(
         model = model_at(models, slot)
         complete = _match_columns(codes[slot], plan, work) == len(plan.rules) or settled
         while queues.heads[key] < queues.ends[key]:
-            row = queues.rows[queues.heads[key]]
+            row = np.int64(queues.rows[queues.heads[key]])
             if not complete and _has_new_feature(points.values[row], work):
                 break
             step(model, plan, work, points, row, crowding, out)

@@ -25,7 +25,7 @@ def grid(rows: int, columns: int) -> NDArray[np.float32]:
 
 @kernel
 def decayed(start: float, floor: float, points: int, half_way: float) -> float:
-    return max(floor, start / (1 + points / half_way))
+    return max(floor, start * half_way / (half_way + points))
 
 
 @kernel
