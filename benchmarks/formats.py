@@ -165,7 +165,9 @@ def judged(batch: Batch, anomalous: bool) -> Results:
     rows, reasons = len(batch), np.zeros((len(batch), MAX_REASONS), np.int32)
     figures, zeros = batch.values[:, :MAX_REASONS], np.zeros(rows, np.int8)
     heads = (batch.values[:, 0], np.full(rows, anomalous), zeros, zeros, batch.times, zeros, zeros)
-    return Results(batch, Verdicts(*heads, reasons, figures, figures, figures, figures[:0], figures[:0]))
+    return Results(
+        batch, Verdicts(*heads, reasons, figures, figures, figures, reasons, figures[:0], figures[:0])
+    )
 
 
 def time_encoding(records: int, folder: Path) -> None:
