@@ -23,7 +23,6 @@ def _record(**fields: Any) -> np.dtype:
 
 _PER_VIEW = ("<f4", WIDTH)
 _PER_PERIOD = ("<f4", MAX_PERIODS)
-_PER_EPISODE = REMEMBERED_EPISODES
 
 HEAD = _record(
     points="<i8",  # With any value.
@@ -42,11 +41,11 @@ HEAD = _record(
     alarm_point="<i8",
     held="<i8",
     recurring="<i8",
-    episode_point=("<i8", _PER_EPISODE),
-    episode_feature=("<i4", _PER_EPISODE),
-    episode_view=("<i4", _PER_EPISODE),
-    episode_count=("<i4", _PER_EPISODE),
-    episode_deviation=("<f4", _PER_EPISODE),
+    episode_point=("<i8", REMEMBERED_EPISODES),
+    episode_feature=("<i4", REMEMBERED_EPISODES),
+    episode_view=("<i4", REMEMBERED_EPISODES),
+    episode_count=("<i4", REMEMBERED_EPISODES),
+    episode_deviation=("<f4", REMEMBERED_EPISODES),
     # The seasonal bins being filled.
     bin=("<i4", MAX_PERIODS),
     bin_centre=_PER_PERIOD,

@@ -66,7 +66,7 @@ def score_queues(
         model = model_at(models, slot)
         complete = _match_columns(codes[slot], plan, work) == len(plan.rules) or settled
         while queues.heads[key] < queues.ends[key]:
-            row = np.int64(queues.rows[queues.heads[key]])
+            row = int(queues.rows[queues.heads[key]])
             if not complete and _has_new_feature(points.values[row], work):
                 break
             step(model, plan, work, points, row, crowding, out)

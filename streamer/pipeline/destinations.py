@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from streamer.errors import StreamerError
-from streamer.formats import encode
+from streamer.formats import encode, encode_messages
 from streamer.settings import Settings
 from streamer.sink import Sink
 from streamer.transport import STANDARD, is_kafka
@@ -26,7 +26,7 @@ def open_sinks(settings: Settings, stop: threading.Event, *, stdout: bool = True
             if not from_kafka:
                 from streamer.transport.kafka import Topic, TopicSink
 
-                yield TopicSink(Topic(settings.kafka, output.to), output)
+                yield TopicSink(Topic(settings.kafka, output.to), partial(encode_messages, output=output))
         elif stdout or output.to != STANDARD:
             yield lines(output.to, partial(encode, output=output))
     if place := settings.input.dead_letter:

@@ -6,8 +6,10 @@ import re
 import uuid
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
 
 from streamer.errors import StreamerError
+from streamer.formats import encode_messages
 from streamer.pipeline.kafka.outbox import DeferredTopic, Outbox
 from streamer.settings import Settings
 from streamer.sink import Sink
@@ -107,7 +109,9 @@ def deploy(settings: Settings, assumed_bytes: int, stack: ExitStack) -> Deployme
         return DeferredTopic(outbox, name, rooms[-1])
 
     sinks: list[Sink] = [
-        TopicSink(destination(each.to), each) for each in settings.output if is_kafka(each.to)
+        TopicSink(destination(each.to), partial(encode_messages, output=each))
+        for each in settings.output
+        if is_kafka(each.to)
     ]
     if (letters := settings.input.dead_letter) and is_kafka(letters):
         sinks.append(DeadLetterSink(destination(letters)))

@@ -1,15 +1,17 @@
 """Results and dead letters as messages, made to fit their topic."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Protocol
 
 from streamer.batch import Batch, Reject, Results
-from streamer.settings import Output
 from streamer.transport.dead_letters import dead_letters
 from streamer.transport.kafka.client import Keys, Values
 
 log = logging.getLogger(__name__)
+
+Encode = Callable[[Results], tuple[list[bytes | None], list[bytes]]]
 
 
 class Destination(Protocol):
@@ -39,9 +41,9 @@ class _MessageSink:
 class TopicSink(_MessageSink):
     """One message for each emitted point, keyed by its series, so that a series stays in order."""
 
-    def __init__(self, topic: Destination, output: Output) -> None:
+    def __init__(self, topic: Destination, encode: Encode) -> None:
         super().__init__(topic)
-        self._output = output
+        self._encode_messages = encode
 
     def write(self, results: Results) -> None:
         keys, values = self._encode(results)
@@ -51,9 +53,7 @@ class TopicSink(_MessageSink):
             self._topic.send(keys, values)
 
     def _encode(self, results: Results) -> tuple[Keys, Values]:
-        from streamer.formats import encode_messages
-
-        keys, values = encode_messages(results, self._output)
+        keys, values = self._encode_messages(results)
         return [key or b"" for key in keys], values
 
     def _fit(self, results: Results, keys: Keys, values: Values) -> tuple[Keys, Values]:
