@@ -3,6 +3,7 @@
 import re
 import subprocess
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import confluent_kafka as ck
@@ -167,7 +168,10 @@ def test_a_broker_restart_changes_nothing(rig):
     rig.catches_up()
     rig.feed(30_000)
     rig.progresses()
-    rig.broker.stop()
+    with process.paused():  # Halfway through its work.
+        # A lone broker that stops while it ends a transaction can leave it hanging, so let it time out first.
+        time.sleep(int(rig.settings["kafka"]["properties"]["transaction.timeout.ms"]) / 1000 + 2)
+        rig.broker.stop()
     try:
         process.says("starting again from the last commit")
     finally:
