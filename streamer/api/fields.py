@@ -11,9 +11,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from streamer.batch import Batch, Numbering
+from streamer.batch import Batch
 from streamer.errors import StreamerError
 from streamer.formats import names
+from streamer.formats.points import factorise
 from streamer.formats.times import TimeReader
 from streamer.model.layout import NO_TIME
 from streamer.settings.input import Input
@@ -133,13 +134,13 @@ def batch_of(
             f"the data has shape {values.shape}; it needs a column for each of {list(columns)}"
         )
 
-    count, numbering = len(values), Numbering()
+    count = len(values)
     if keys is None:
         labels, index = [""], np.zeros(count, np.int32)
     else:
-        index = numbering.numbers(np.asarray(keys, object).tolist())
-        texts = Numbering()  # 7 and "7" are one key.
-        index, labels = texts.numbers([key_text(key) for key in numbering])[index], list(texts)
+        distinct, places = factorise(np.asarray(keys, object).tolist())
+        labels, label_of = factorise(list(map(key_text, distinct)))  # 7 and "7" are one key.
+        index = label_of[places]
     stamps = np.full(count, NO_TIME).view("datetime64[us]") if times is None else read_times(times)
     if len(index) != count or stamps.shape != (count,):
         raise StreamerError(f"the data has {count} rows, with {len(index)} keys and {len(stamps)} times")
