@@ -50,7 +50,7 @@ class _Handler(logging.Handler):
             if window:
                 self._sum_up(window)
             window = self._windows[place] = _Window(record.created)
-        window.lines += 1
+        window.lines += 1 + getattr(record, "others", 0)  # Those like it that the caller left out.
         if window.lines <= LINES_PER_WINDOW:
             self._print(record)
         else:

@@ -19,7 +19,6 @@ class Status:
     scorers: Callable[[], Sequence[Scorer]] = tuple  # Those at work now: one, or one per partition.
     heartbeat: float = field(default_factory=time.monotonic)  # When the loop last turned, idle or not.
     read_time: float = field(default_factory=time.monotonic)  # When the batch being delivered was read.
-    idle_time: float = 0.0  # When the loop last found no input waiting. All three are monotonic.
     restoring: bool = True
     restore_progress: float = 0.0  # From 0 to 1.
     snapshot_time: float | None = None  # Seconds since the epoch.

@@ -16,7 +16,7 @@ from multiprocessing.connection import Connection, wait
 
 from streamer import logs, metrics
 from streamer.errors import StreamerError
-from streamer.metrics.reading import Pulse, Reading
+from streamer.metrics.readout import Pulse, Readout
 from streamer.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ def supervise(settings: Settings, work: Work) -> None:
             from streamer.metrics.server import Server
 
             server = Server(
-                settings, lambda: [w.reading for w in workers], lambda: [w.pulse for w in workers]
+                settings, lambda: [w.readout for w in workers], lambda: [w.pulse for w in workers]
             )
             stack.enter_context(closing(server))
         for worker in workers:
@@ -70,12 +70,12 @@ class _Worker:
         context = multiprocessing.get_context("spawn")  # Forking a process that has threads is unsafe.
         self.inbox, self._outbox = context.Pipe(duplex=False)
         self.process = context.Process(target=_live, args=(settings, work, self._outbox), name=name)
-        self.reading = Reading(Pulse(time.monotonic(), restoring=True))
+        self.readout = Readout(Pulse(time.monotonic(), restoring=True))
         self._error: str | None = None
 
     @property
     def pulse(self) -> Pulse:
-        return self.reading.pulse
+        return self.readout.pulse
 
     def start(self) -> None:
         # Ctrl-C goes to the whole process group. A worker is born deaf to it, and is told by SIGTERM.
@@ -88,8 +88,8 @@ class _Worker:
         try:
             while not self.inbox.closed and self.inbox.poll():
                 message = self.inbox.recv()
-                if isinstance(message, Reading):
-                    self.reading = message
+                if isinstance(message, Readout):
+                    self.readout = message
                 else:
                     self._error = message
         except (EOFError, OSError):
@@ -125,7 +125,7 @@ def _live(settings: Settings, work: Work, outbox: Connection) -> None:
     logs.configure(settings.monitoring)
     sending = threading.Lock()
 
-    def send(message: Reading | str) -> None:
+    def send(message: Readout | str) -> None:
         with sending, suppress(BrokenPipeError):
             outbox.send(message)
 

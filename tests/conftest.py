@@ -10,10 +10,26 @@ import time
 import pytest
 
 COMMAND = [sys.executable, "-m", "streamer"]
+_quick = False
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="Skip the tests that start other programs.")
+
+
+def pytest_configure(config):
+    global _quick
+    _quick = config.getoption("quick")
+
+
+def skip_if_quick():
+    if _quick:
+        pytest.skip("starts another program")
 
 
 def environment(extra=None):
     """This process's variables without the developer's own streamer settings."""
+    skip_if_quick()  # Only a test that starts a process asks for them.
     kept = {name: value for name, value in os.environ.items() if not name.startswith("STREAMER_")}
     return kept | (extra or {})
 
@@ -54,6 +70,7 @@ def free_port():
 
 def require(present, what):
     """Skip a test whose outside part is missing; in CI, fail it."""
+    skip_if_quick()
     if not present:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {what}")
 

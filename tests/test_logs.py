@@ -46,6 +46,14 @@ def test_a_flood_is_summed_up_and_hides_no_other_message(capsys):
     ]
 
 
+def test_the_sum_counts_what_the_caller_left_out(capsys):
+    logs.configure(Monitoring())
+    for others in [0] * 20 + [500]:
+        log.info("again", extra={"others": others})
+    logging.root.handlers[-1].close()
+    assert capsys.readouterr().err.splitlines()[20:] == ["streamer: again (and 500 more like it)"]
+
+
 def test_libraries_stay_quiet_even_when_debugging(capsys):
     logs.configure(Monitoring(log_level="debug"))
     logging.getLogger("httpx").info("POST http://h/s3cret")

@@ -1,7 +1,6 @@
 """`streamer check`: validates the settings and shows how a source would be read."""
 
 import logging
-import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -12,7 +11,7 @@ from streamer import logs
 from streamer.cli.options import INPUT, with_settings
 from streamer.errors import StreamerError
 from streamer.settings import Settings
-from streamer.transport import STANDARD, is_kafka
+from streamer.sources import Source, source_of
 
 if TYPE_CHECKING:
     from streamer.formats.sample import Sample
@@ -30,14 +29,14 @@ def command(settings: Settings) -> None:
     logs.configure(settings.monitoring)
     logging.getLogger("streamer.formats").setLevel(logging.WARNING)  # The table says the rest.
     _show("Settings", "valid")
-    if settings.input.source == STANDARD and sys.stdin.isatty():
+    if (source := source_of(settings)).keyboard:
         _show("Sample", "none: name a SOURCE, or pipe some data in")
         return
-    sample = _sample(settings)
+    sample = source.sample()
     if not sample.batches:
         _show("Sample", "none: the source is empty")
         return
-    for row in _rows(sample, settings):
+    for row in _rows(sample, source):
         _show(*row)
     if complaint := sample.survey.complaint():
         raise StreamerError(complaint)
@@ -49,29 +48,19 @@ def _show(heading: str, text: str) -> None:
     click.echo(f"{click.style(f'{heading:10}', bold=True)}{logs.printable(text)}")
 
 
-def _sample(settings: Settings) -> "Sample":
-    from streamer.formats import sample
-
-    if not is_kafka(settings.input.source):
-        return sample.of_stream(settings.input)
-    from streamer.transport import kafka
-
-    return sample.of_messages(settings.input, kafka.sample(settings, sample.RECORDS))
-
-
-def _rows(sample: "Sample", settings: Settings) -> Iterator[Row]:
+def _rows(sample: "Sample", source: Source) -> Iterator[Row]:
     from streamer.formats.assembly.roles import FEATURE, KEY, TIME
     from streamer.formats.assembly.survey import listed
     from streamer.formats.points import STATED_TIME
     from streamer.pipeline.rules import unmatched
 
-    survey, by_key = sample.survey, sample.features_by_key()
+    settings, survey, by_key = source.settings, sample.survey, sample.features_by_key()
     yield "Sample", f"{survey.points:,} point{'s' * (survey.points != 1)}"
     yield from _rejected(sample)
     if not survey.points:
         return
     yield "Format", listed(survey.formats)
-    yield "Time", _time(sample, settings)
+    yield "Time", _time(sample, source.default_time)
     yield (
         "Key",
         f"{survey.key} ({len(by_key):,} seen: {listed(by_key, 3)})" if survey.key else "none: one model",
@@ -99,10 +88,10 @@ def _rejected(sample: "Sample") -> Iterator[Row]:
         yield "Rejected", f"{count:,} as {reason}, first at {place}: {first.detail}"
 
 
-def _time(sample: "Sample", settings: Settings) -> str:
+def _time(sample: "Sample", default: str) -> str:
     import numpy as np
 
-    source = sample.survey.time() or ("the broker's timestamp" if is_kafka(settings.input.source) else "")
+    source = sample.survey.time() or default
     times = np.concatenate([batch.times for batch in sample.batches])
     times = times[~np.isnat(times)].astype("M8[s]")
     return f"{source} ({times.min()}Z to {times.max()}Z)" if len(times) else "none: points count in order"

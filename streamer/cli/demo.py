@@ -9,6 +9,7 @@ from streamer import logs
 from streamer.settings import Settings
 from streamer.settings.input import Input
 from streamer.settings.operations import Monitoring
+from streamer.sources import source_of
 
 TITLE = "Water flow in a pipeline"
 ABOUT = (
@@ -45,7 +46,7 @@ def command(output: str) -> None:
     console.print(Text.assemble((TITLE, "bold"), "\n", ABOUT, "\n", (CREDIT, "dim"), "\n"))
     # Importing river.datasets would take seconds.
     settings = Settings(input=Input(source=str(files("river") / "datasets" / "water-flow.csv")))
-    recording, drawn = contents.of_source(settings, Status(), contents.Selection(max_keys=1))
+    recording, drawn = contents.of_source(source_of(settings), Status(), contents.Selection(max_keys=1))
     tell(recording, settings.alerts.threshold, console)
     page.write(drawn, Path(output), TITLE, CREDIT)
 

@@ -2,7 +2,6 @@
 
 import json
 import math
-import sys
 from contextlib import closing
 
 import click
@@ -11,7 +10,7 @@ from streamer import logs
 from streamer.cli.options import INPUT, with_settings
 from streamer.errors import StreamerError
 from streamer.settings import Settings
-from streamer.transport import STANDARD
+from streamer.sources import source_of
 
 
 def _thresholds(text: str) -> list[float]:
@@ -24,7 +23,9 @@ def _thresholds(text: str) -> list[float]:
 @click.command("evaluate", context_settings={"show_default": True})
 @with_settings(*INPUT, "threshold", "state", "frozen")
 @click.option("--label", required=True, metavar="FIELD", help="1 or true on anomalies, 0 or false if normal.")
-@click.option("--thresholds", type=_thresholds, metavar="A,B", default="3,4,5,6,8", help="Others to try.")
+@click.option(
+    "--thresholds", type=_thresholds, metavar="A,B", default="2,2.5,3,4,5,6,8", help="Others to try."
+)
 @click.option(
     "--slack-points",
     type=click.IntRange(0, 10**12),
@@ -51,12 +52,12 @@ def command(
       streamer evaluate history.csv --label outage --key host
     """
     logs.configure(settings.monitoring)
-    if settings.input.source == STANDARD and sys.stdin.isatty():
+    if source_of(settings).keyboard:
         raise click.UsageError("Name a file of labelled points.")
 
     from rich.console import Console
 
-    from streamer.evaluation.trial import evaluate
+    from streamer.offline.evaluation import evaluate
     from streamer.status import Status
     from streamer.terminal import ProgressBar
     from streamer.terminal.evaluation import show

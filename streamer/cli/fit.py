@@ -1,6 +1,5 @@
 """`streamer fit`: build the models from past data."""
 
-import sys
 from contextlib import closing
 from typing import Any
 
@@ -10,7 +9,7 @@ from streamer import logs
 from streamer.cli.options import INPUT, with_settings
 from streamer.errors import StreamerError
 from streamer.settings import Settings
-from streamer.transport import STANDARD
+from streamer.sources import source_of
 
 
 @click.command("fit", context_settings={"show_default": True})
@@ -42,16 +41,17 @@ def command(settings: Settings, **method: Any) -> None:
     logs.configure(settings.monitoring)
     if not settings.state.dir:
         raise click.UsageError("Name a folder for the models with --state DIR.")
-    if settings.input.source == STANDARD and sys.stdin.isatty():
+    if (source := source_of(settings)).keyboard:
         raise click.UsageError("Name a file of past points.")
     if settings.state.frozen:
         raise StreamerError("state.frozen is set, but fit must learn; leave it out")
 
     from rich.console import Console
 
+    from streamer.batch import Results
     from streamer.detector.scorer import Scorer
     from streamer.detector.training import Method, train
-    from streamer.history.replay import results_of
+    from streamer.offline.replay import points_of
     from streamer.state.sqlite import SqliteStore
     from streamer.status import Status
     from streamer.terminal import ProgressBar
@@ -62,6 +62,7 @@ def command(settings: Settings, **method: Any) -> None:
             raise StreamerError(f"{store.folder} already holds models; name a new folder, or remove that one")
         scorer, status = Scorer(settings, store), Status()
         with closing(ProgressBar(status)):
-            trained = list(train(scorer, results_of(settings, scorer, status), Method(**method)))
+            history = (Results(each, scorer.score(each, expected=True)) for each in points_of(source, status))
+            trained = list(train(scorer, history, Method(**method)))
         store.save(scorer.snapshot())
     show(trained, str(store.folder), Console(highlight=False))

@@ -96,7 +96,7 @@ def _write(chunks: Iterable[bytes], to: str) -> None:
 def _produce(frames: Iterable[Any], url: str, config: str | None) -> None:
     """One message per point, keyed by its series so that a series stays in one partition."""
     from streamer import synthetic
-    from streamer.transport.kafka import Topic
+    from streamer.transport.kafka.topics import Topic
 
     settings = load(config, os.environ, {})
     logs.configure(settings.monitoring)

@@ -11,7 +11,8 @@ from streamer.cli.options import INPUT, with_settings
 from streamer.errors import StreamerError
 from streamer.logs import printable
 from streamer.settings import Settings
-from streamer.transport import STANDARD, is_kafka
+from streamer.sources import source_of
+from streamer.transport import STANDARD
 
 
 @click.command("report", context_settings={"show_default": True})
@@ -31,11 +32,12 @@ def command(settings: Settings, output: str, max_keys: int, show: tuple[str, ...
       streamer report --state models
     """
     logs.configure(settings.monitoring)
-    source, path = settings.input.source, Path(output)
-    named = click.get_current_context().params["source"] or not (source == STANDARD or is_kafka(source))
+    source, path = source_of(settings), Path(output)
+    configured = settings.input.source != STANDARD and not source.partitioned
+    named = click.get_current_context().params["source"] or configured
     if not (named or settings.state.dir) and sys.stdin.isatty():
         raise click.UsageError("Name a file to draw, or stored models with --state DIR.")
-    _check_output(path, source)
+    _check_output(path, settings.input.source)
 
     from streamer.report import contents, page
     from streamer.status import Status
@@ -48,9 +50,9 @@ def command(settings: Settings, output: str, max_keys: int, show: tuple[str, ...
         return
     status = Status()
     with closing(ProgressBar(status)):
-        recording, drawn = contents.of_source(settings, status, selection)
-    page.write(drawn, path, "Standard input" if source == STANDARD else Path(source).name)
-    incidents = wording.count(len(recording.incidents.first), "incident")
+        recording, drawn = contents.of_source(source, status, selection)
+    page.write(drawn, path, source.name)
+    incidents = wording.count(len(recording.incidents), "incident")
     click.echo(f"Wrote {printable(output)}: {incidents} in {wording.count(status.points, 'point')}.")
 
 

@@ -20,15 +20,16 @@ from streamer import logs
 from streamer.cli.options import ALL, with_settings
 from streamer.errors import StreamerError
 from streamer.settings import Settings
+from streamer.sources import Source, source_of
 from streamer.status import Status
-from streamer.transport import STANDARD, is_kafka
+from streamer.transport import STANDARD
 
 if TYPE_CHECKING:
     from streamer.sink import Sink
 
 log = logging.getLogger(__name__)
 
-ECHO_SECONDS = 1.0  # `timeout` and other launchers deliver one signal twice in quick succession.
+REPEAT_SECONDS = 1.0  # `timeout` and other launchers deliver one signal twice in quick succession.
 
 
 @click.command("run")
@@ -63,27 +64,29 @@ def command(settings: Settings) -> None:
 def work(settings: Settings) -> None:
     """The life of one process."""
     stop = Stop()  # Before the slow imports, so that an early signal is heard.
+    source = source_of(settings)
     with _quick_imports():
         from streamer import metrics
         from streamer.notify import Notifier
         from streamer.pipeline.destinations import check_distinct, open_sinks
         from streamer.pipeline.rules import RuleWatch
 
-        loop = import_module(f"streamer.pipeline.{'kafka' if is_kafka(settings.input.source) else 'local'}")
+        loop = import_module(f"streamer.pipeline.{'kafka' if source.partitioned else 'local'}")
     stop.listen()  # Importing polars added a handler that would abort a batch halfway.
     check_distinct(settings)
-    status, live = Status(), _shows_live_view(settings)
+    status, live = Status(), _shows_live_view(source)
     with ExitStack() as stack:
-        notifier = stack.enter_context(closing(Notifier(settings, status)))
+        durable = source.partitioned or bool(settings.state.dir and not settings.state.frozen)
+        notifier = stack.enter_context(closing(Notifier(settings, source.labels, durable=durable)))
         counter = stack.enter_context(closing(metrics.serve(settings, status, notifier)))
-        sinks = [stack.enter_context(closing(sink)) for sink in open_sinks(settings, stop, stdout=not live)]
+        sinks = [stack.enter_context(closing(sink)) for sink in open_sinks(source, stop, stdout=not live)]
         sinks.append(stack.enter_context(closing(RuleWatch(settings.features))))
-        if view := _view(settings, status, live):
+        if view := _view(source, status, live):
             sinks.append(stack.enter_context(closing(view)))
-        if _is_typed(settings):
+        if source.keyboard:
             log.info("reading points from the keyboard until Ctrl-D; or pipe them in, or name a file")
-        loop.run(settings, [*sinks, notifier, counter], status, notifier, stop)
-    if stop.signal and _reads_file(settings) and status.input_progress != 1:
+        loop.run(source, [*sinks, notifier, counter], status, notifier, stop)
+    if stop.signal and source.finite and status.input_progress != 1:
         sys.exit(128 + stop.signal)  # A stream ends this way, but a file was left unfinished.
 
 
@@ -92,17 +95,17 @@ class Stop(threading.Event):
 
     def __init__(self) -> None:
         super().__init__()
-        self.signal, self._heard = 0, 0.0
+        self.signal, self._first_time = 0, 0.0
         self.listen()
 
     def listen(self) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, self._hear)
+            signal.signal(number, self._handle)
 
-    def _hear(self, number: int, _: object) -> None:
+    def _handle(self, number: int, _: object) -> None:
         if not self.signal:
-            self.signal, self._heard = number, time.monotonic()
-        elif number == signal.SIGINT and time.monotonic() - self._heard > ECHO_SECONDS:
+            self.signal, self._first_time = number, time.monotonic()
+        elif number == signal.SIGINT and time.monotonic() - self._first_time > REPEAT_SECONDS:
             os._exit(128 + number)
         _thread.start_new_thread(self.set, ())  # The interrupted code may hold this event's lock.
 
@@ -110,34 +113,24 @@ class Stop(threading.Event):
 @contextmanager
 def _quick_imports() -> Iterator[None]:
     """Spare this process work that its libraries would do for nothing."""
-    # No kernel uses linear algebra, yet NumPy would start threads for it, and numba would import SciPy.
+    # No kernel uses linear algebra, yet NumPy would start threads for it.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    sys.modules.setdefault("scipy.linalg.cython_blas", None)  # type: ignore[arg-type]
     gc.disable()  # What imports make lasts for ever, so the collector need never look at it.
     yield
     gc.freeze()
     gc.enable()
 
 
-def _reads_file(settings: Settings) -> bool:
-    source = settings.input.source
-    return Path("/dev/stdin" if source == STANDARD else source).expanduser().is_file()
-
-
-def _is_typed(settings: Settings) -> bool:
-    return settings.input.source == STANDARD and os.isatty(0)
-
-
-def _shows_live_view(settings: Settings) -> bool:
+def _shows_live_view(source: Source) -> bool:
     """In place of JSON on a terminal, unless the points are typed there, or workers would share it."""
-    to_stdout = any(output.to == STANDARD for output in settings.output)
-    return to_stdout and os.isatty(1) and not _is_typed(settings) and settings.kafka.workers == 1
+    to_stdout = any(output.to == STANDARD for output in source.settings.output)
+    return to_stdout and os.isatty(1) and not source.keyboard and source.settings.kafka.workers == 1
 
 
-def _view(settings: Settings, status: Status, live: bool) -> "Sink | None":
+def _view(source: Source, status: Status, live: bool) -> "Sink | None":
     # A bar would garble what the next command in a pipe prints on the same terminal.
-    piped = Path("/dev/stdout").is_fifo() and any(output.to == STANDARD for output in settings.output)
-    if not (live or (_reads_file(settings) and os.isatty(2) and not piped)):
+    piped = Path("/dev/stdout").is_fifo() and any(output.to == STANDARD for output in source.settings.output)
+    if not (live or (source.finite and os.isatty(2) and not piped)):
         return None
     from streamer.terminal import LiveView, ProgressBar
 
@@ -145,7 +138,7 @@ def _view(settings: Settings, status: Status, live: bool) -> "Sink | None":
 
 
 def _check(settings: Settings) -> None:
-    if is_kafka(settings.input.source):
+    if source_of(settings).partitioned:
         return
     if (workers := settings.kafka.workers) > 1:
         raise StreamerError(f"kafka.workers is {workers}, but only a Kafka source can be shared; use 1")

@@ -1,6 +1,6 @@
 """Prometheus metrics and health checks.
 
-A process sums itself up in a `Reading`. The server shows one reading, or the sum of all workers'.
+A process sums itself up in a `Readout`. The server shows one readout, or the sum of all workers'.
 """
 
 import threading
@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from streamer.batch import Results
 from streamer.metrics.meter import Meter
-from streamer.metrics.reading import Reading
+from streamer.metrics.readout import Readout
 from streamer.notify import Notifier
 from streamer.settings import Settings
 from streamer.sink import Sink
@@ -16,11 +16,11 @@ from streamer.status import Status
 
 REPORT_SECONDS = 1.0
 
-_send: Callable[[Reading], None] | None = None
+_send: Callable[[Readout], None] | None = None
 
 
-def report_to(send: Callable[[Reading], None]) -> None:
-    """In a worker: make `serve` send readings to the supervisor, which has the port."""
+def report_to(send: Callable[[Readout], None]) -> None:
+    """In a worker: make `serve` send readouts to the supervisor, which has the port."""
     global _send
     _send = send
 
@@ -60,7 +60,7 @@ class _Metered(_Unmetered):
         self._stop()
 
 
-def _report(meter: Meter, send: Callable[[Reading], None], closed: threading.Event) -> None:
+def _report(meter: Meter, send: Callable[[Readout], None], closed: threading.Event) -> None:
     while not closed.is_set():
         send(meter.read())
         closed.wait(REPORT_SECONDS)

@@ -10,7 +10,7 @@ from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.utils import floatToGoString
 
-from streamer.metrics.reading import Reading, Series, combine
+from streamer.metrics.readout import Readout, Series, combine
 from streamer.settings import Settings
 
 PREFIX = "streamer_"
@@ -49,7 +49,7 @@ METRICS = {
 }
 HISTOGRAMS = {
     "score": "Scores of points.",
-    "latency_seconds": "Time from reading a point to handing its result to the outputs.",
+    "latency_seconds": "Time from readout a point to handing its result to the outputs.",
     "point_age_seconds": "Time from a point's own timestamp to its result.",
 }
 # Series that exist from the start, since rate() misses the step that creates one.
@@ -64,12 +64,12 @@ ZERO_AT_FIRST: list[Series] = [
 
 
 class Exposition:
-    """A prometheus-client collector over one set of readings."""
+    """A prometheus-client collector over one set of readouts."""
 
-    def __init__(self, settings: Settings, readings: Sequence[Reading]) -> None:
+    def __init__(self, settings: Settings, readouts: Sequence[Readout]) -> None:
         self._settings = settings
-        self._workers = len(readings)
-        self._reading = combine(readings)
+        self._workers = len(readouts)
+        self._reading = combine(readouts)
 
     def collect(self) -> Iterator[Metric]:
         samples = defaultdict(list)
@@ -90,10 +90,10 @@ class Exposition:
             yield HistogramMetricFamily(PREFIX + name, description, buckets, histogram.total)
 
     def _values(self) -> dict[Series, float]:
-        reading, pulse = self._reading, self._reading.pulse
+        readout, pulse = self._reading, self._reading.pulse
         values: dict[Series, float] = dict.fromkeys(ZERO_AT_FIRST, 0)
-        values |= {series: total / (reading.counts[series] or 1) for series, total in reading.sums.items()}
-        values |= reading.highs | reading.lows
+        values |= {series: total / (readout.counts[series] or 1) for series, total in readout.sums.items()}
+        values |= readout.highs | readout.lows
         silence = max(0.0, time.monotonic() - pulse.heartbeat)
         healthy = silence <= self._settings.monitoring.stuck_seconds
         return values | {

@@ -8,7 +8,7 @@ import numpy as np
 
 from streamer.batch import FIRING, Results
 from streamer.metrics.peaks import Peaks
-from streamer.metrics.reading import Pulse, Reading
+from streamer.metrics.readout import Pulse, Readout
 from streamer.notify import Notifier
 from streamer.settings.operations import Monitoring
 from streamer.status import Status
@@ -21,7 +21,7 @@ class Meter:
         self._status = status
         self._notifier = notifier
         self._peaks = Peaks(settings.top_keys)
-        self._histograms = Reading(self.pulse()).histograms
+        self._histograms = Readout(self.pulse()).histograms
         self._anomalies = self._incidents = 0
         # Scorers come and go with partitions, but a counter must not fall.
         self._evictions = 0
@@ -47,10 +47,10 @@ class Meter:
     def pulse(self) -> Pulse:
         return Pulse(self._status.heartbeat, self._status.restoring)
 
-    def read(self) -> Reading:
+    def read(self) -> Readout:
         status = self._status
-        reading = Reading(self.pulse(), histograms=dict(self._histograms))
-        sums, highs, lows = reading.sums, reading.highs, reading.lows
+        readout = Readout(self.pulse(), histograms=dict(self._histograms))
+        sums, highs, lows = readout.sums, readout.highs, readout.lows
         sums["points_total",] = status.points
         sums["anomalies_total",] = self._anomalies
         sums["incidents_total",] = self._incidents
@@ -62,13 +62,13 @@ class Meter:
         if status.snapshot_time is not None:
             highs["snapshot_age_seconds",] = max(0.0, time.time() - status.snapshot_time)
         with self._reading:
-            self._read_models(reading)
-        self._read_notifier(reading)
-        _read_process(reading)
-        return reading
+            self._read_models(readout)
+        self._read_notifier(readout)
+        _read_process(readout)
+        return readout
 
-    def _read_models(self, reading: Reading) -> None:
-        sums = reading.sums
+    def _read_models(self, readout: Readout) -> None:
+        sums = readout.sums
         for scorer in list(self._status.scorers()):
             health = scorer.health()
             sums["keys",] += health.keys
@@ -85,11 +85,11 @@ class Meter:
             ):
                 if len(values := values[np.isfinite(values)]):
                     sums[series] += float(values.sum())
-                    reading.counts[series] += len(values)
+                    readout.counts[series] += len(values)
         sums["evictions_total",] = self._evictions
 
-    def _read_notifier(self, reading: Reading) -> None:
-        sums = reading.sums
+    def _read_notifier(self, readout: Readout) -> None:
+        sums = readout.sums
         sums |= {("alerts_withheld_total", why): n for why, n in self._notifier.withheld().items()}
         for each in self._notifier.deliveries():
             sums["notices_delivered_total", each.receiver] = each.delivered
@@ -98,10 +98,10 @@ class Meter:
             sums |= {("notices_dropped_total", each.receiver, why): n for why, n in each.dropped.items()}
 
 
-def _read_process(reading: Reading) -> None:
+def _read_process(readout: Readout) -> None:
     from prometheus_client import PROCESS_COLLECTOR
 
     for family in PROCESS_COLLECTOR.collect():
         for sample in family.samples:
             if sample.name in ("process_cpu_seconds_total", "process_resident_memory_bytes"):
-                reading.sums[sample.name.removeprefix("process_"),] = sample.value
+                readout.sums[sample.name.removeprefix("process_"),] = sample.value

@@ -14,14 +14,14 @@ from prometheus_client import generate_latest
 
 from streamer.errors import StreamerError
 from streamer.metrics.exposition import Exposition
-from streamer.metrics.reading import Pulse, Reading
+from streamer.metrics.readout import Pulse, Readout
 from streamer.settings import Settings
 
 log = logging.getLogger(__name__)
 
 
 class Server(socketserver.ThreadingTCPServer):
-    """Serves from the moment it is made. `readings` and `pulses` give one item for each worker."""
+    """Serves from the moment it is made. `readouts` and `pulses` give one item for each worker."""
 
     allow_reuse_address = True
     daemon_threads = True
@@ -29,10 +29,10 @@ class Server(socketserver.ThreadingTCPServer):
     def __init__(
         self,
         settings: Settings,
-        readings: Callable[[], Sequence[Reading]],
+        readouts: Callable[[], Sequence[Readout]],
         pulses: Callable[[], Sequence[Pulse]],
     ) -> None:
-        self._settings, self._readings, self._pulses = settings, readings, pulses
+        self._settings, self._readings, self._pulses = settings, readouts, pulses
         address = settings.monitoring.address()
         assert address
         host, port = address

@@ -5,20 +5,20 @@ from __future__ import annotations
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 from streamer.batch import Results
-from streamer.notify.desk import Desk
-from streamer.notify.ledger import Ledger
+from streamer.notify.decide.decider import Decider
+from streamer.notify.decide.policy import Policy
+from streamer.notify.decide.watermark import LoopReport
+from streamer.notify.queue import Queues
 from streamer.settings import Settings
-from streamer.status import Status
-from streamer.transport import is_kafka
 from streamer.wording import count
 
 if TYPE_CHECKING:
-    from streamer.notify.courier import Courier
+    from streamer.notify.send import Sender
 
 log = logging.getLogger(__name__)
 
@@ -37,56 +37,63 @@ class Deliveries(NamedTuple):
 
 
 class Notifier:
-    """A sink that never waits for a receiver. It keeps a ledger by partition: None for files and pipes."""
+    """A sink that never waits for a receiver. It keeps a decider by partition: None for files and pipes."""
 
-    def __init__(self, settings: Settings, status: Status | None = None) -> None:
-        self._desk = Desk(settings)
-        self._status = status or Status()
-        self._durable = is_kafka(settings.input.source) or bool(
-            settings.state.dir and not settings.state.frozen
-        )
-        self._ledgers: dict[int | None, Ledger] = {}
+    def __init__(
+        self, settings: Settings, source_labels: Mapping[str, str] | None = None, *, durable: bool = False
+    ) -> None:
+        """`durable` says whether its dumps are stored."""
+        self._policy, self._queues = Policy(settings, source_labels or {}), Queues(settings.notify)
+        self._durable = durable
+        self._loop = LoopReport(time.monotonic(), 0.0, {})
+        self._deciders: dict[int | None, Decider] = {}
         self._untouched: dict[int | None, bytes] = {}  # With no receiver, stored alerts stay as they are.
         self._changes = threading.Condition()
         self._drained = threading.Event()
-        self._couriers: list[Courier] = []
-        if self._desk.outboxes:
-            from streamer.notify.courier import Courier
+        self._senders: list[Sender] = []
+        if self._queues:
+            from streamer.notify.send import Sender
 
-            self._couriers = [Courier(*pair, self._changes) for pair in self._desk.outboxes.items()]
+            self._senders = [Sender(*pair, self._changes) for pair in self._queues.items()]
             threading.Thread(target=self._keep_time, name="notifier", daemon=True).start()
 
     def write(self, results: Results) -> None:
-        if self._couriers and len(results.batch):
+        self._loop = self._loop._replace(turned=time.monotonic())
+        if self._senders and len(results.batch):
             with self._changing():
-                self._ledger(results.batch.partition).observe(results, time.time())
+                self._decider(results.batch.partition).observe(results, time.time())
+
+    def report(self, *, idle: bool = False, lag: Mapping[int, int] | None = None) -> None:
+        """Hear that the loop is turning: whether it found no input, or how far behind its partitions are."""
+        now = time.monotonic()
+        self._loop = LoopReport(now, now if idle else self._loop.idle, dict(lag or {}))
 
     def flush(self) -> None:
         """Waits for nothing: what is undelivered is in `dump`."""
 
     def dump(self, partition: int | None) -> bytes:
         """Under 900 kB for a Kafka partition. While nothing changes it is cheap, and equal to the last."""
-        if not self._couriers:
+        if not self._senders:
             return self._untouched.get(partition, b"")
         with self._changes:
-            return self._ledger(partition).dump(time.time(), final=self._drained.is_set())
+            return self._decider(partition).dump(time.time(), final=self._drained.is_set())
 
     def load(self, partition: int | None, blob: bytes | None) -> None:
         """Take a partition on, from its last dump if it has one."""
         with self._changing():
             self.release(partition)
-            if blob and self._couriers:
-                self._ledger(partition).load(blob, time.time())
+            if blob and self._senders:
+                self._decider(partition).load(blob, time.time())
             elif blob:
                 self._untouched[partition] = blob
 
     def release(self, partition: int | None) -> None:
         """Forget a partition. Whoever loads its dump delivers what is left."""
         with self._changes:
-            self._ledgers.pop(partition, None)
+            self._deciders.pop(partition, None)
             self._untouched.pop(partition, None)
-            for outbox in self._desk.outboxes.values():
-                outbox.release(partition)
+            for queue in self._queues.values():
+                queue.release(partition)
 
     def drain(self) -> None:
         """Deliver for `drain_seconds` at most, then stop and say what is left. Call before the last dump."""
@@ -94,16 +101,16 @@ class Notifier:
             return
         self._drained.set()
         with self._changing():
-            for ledger in self._ledgers.values():
-                ledger.resend(time.time())  # A whole lease in which to restart.
-        for courier in self._couriers:
-            courier.hurry()
-        deadline = time.monotonic() + self._desk.settings.drain_seconds
-        while any(self._desk.outboxes.values()) and time.monotonic() < deadline:
+            for decider in self._deciders.values():
+                decider.resend(time.time())  # A whole lease in which to restart.
+        for sender in self._senders:
+            sender.hurry()
+        deadline = time.monotonic() + self._policy.settings.drain_seconds
+        while any(self._queues.values()) and time.monotonic() < deadline:
             time.sleep(0.01)
-        for courier in self._couriers:
-            courier.stop()
-            self._confess(courier)
+        for sender in self._senders:
+            sender.stop()
+            self._log_undelivered(sender)
 
     def close(self) -> None:
         self.drain()
@@ -111,36 +118,36 @@ class Notifier:
     def deliveries(self) -> list[Deliveries]:
         """Takes no lock, so that monitoring answers whatever happens. So does `withheld`."""
         return [
-            Deliveries(c.receiver.name, c.outbox.delivered, len(c.outbox), c.failures, dict(c.outbox.dropped))
-            for c in self._couriers
+            Deliveries(c.receiver.name, c.queue.delivered, len(c.queue), c.failures, dict(c.queue.dropped))
+            for c in self._senders
         ]
 
     def withheld(self) -> dict[str, int]:
-        """Incidents that did not page when they opened, by reason."""
-        return dict(self._desk.withheld)
+        """AnomalyAlerts that did not page when they opened, by reason."""
+        return dict(self._policy.withheld)
 
-    def _ledger(self, partition: int | None) -> Ledger:
-        if partition not in self._ledgers:
-            self._ledgers[partition] = Ledger(partition, self._desk, self._status)
-        return self._ledgers[partition]
+    def _decider(self, partition: int | None) -> Decider:
+        if partition not in self._deciders:
+            self._deciders[partition] = Decider(partition, self._policy, self._queues)
+        return self._deciders[partition]
 
     @contextmanager
     def _changing(self) -> Iterator[None]:
         with self._changes:
             yield
-            if any(self._desk.outboxes.values()):
+            if any(self._queues.values()):
                 self._changes.notify_all()
 
     def _keep_time(self) -> None:
         while not self._drained.wait(TICK_SECONDS):
             with self._changing():
-                for ledger in self._ledgers.values():
-                    ledger.tick(time.time(), time.monotonic())
+                for decider in self._deciders.values():
+                    decider.tick(time.time(), time.monotonic(), self._loop)
 
-    def _confess(self, courier: Courier) -> None:
-        name = courier.receiver.name
+    def _log_undelivered(self, sender: Sender) -> None:
+        name = sender.receiver.name
         with self._changes:
-            left, dropped = courier.outbox.notices(), courier.outbox.dropped.total()
+            left, dropped = sender.queue.notices(), sender.queue.dropped.total()
         if dropped:
             log.warning("%s: dropped %s", name, count(dropped, "alert notice"))
         if left:

@@ -17,7 +17,7 @@ MAX_ALERT_BYTES = 600_000
 MAX_KEY_BYTES = 290_000
 
 
-class Entry(msgspec.Struct, array_like=True):
+class StoredEntry(msgspec.Struct, array_like=True):
     """A notice, or an incident and when it was last heard of."""
 
     id: str
@@ -26,20 +26,20 @@ class Entry(msgspec.Struct, array_like=True):
     ended: float | None = None
 
 
-class Queue(msgspec.Struct):
+class StoredQueue(msgspec.Struct):
     kind: str
     digest: str
-    waiting: list[Entry]
+    waiting: list[StoredEntry]
     untold: list[str]
 
 
-class Memory(msgspec.Struct):
+class StoredAlerts(msgspec.Struct):
     alerts: dict[str, Alert]  # By id, those most worth keeping first.
-    lists: dict[str, list[Entry]]  # The open, held and silent alerts.
-    queues: list[Queue]
+    lists: dict[str, list[StoredEntry]]  # The open, held and silent alerts.
+    queues: list[StoredQueue]
 
 
-def pack_memory(memory: Memory, *, bounded: bool) -> bytes:
+def pack_memory(memory: StoredAlerts, *, bounded: bool) -> bytes:
     count = len(memory.alerts)
     while len(packed := _pack(memory)) > MAX_ALERT_BYTES and bounded:
         memory = _cut(memory, int(0.9 * len(memory.alerts) * MAX_ALERT_BYTES / len(packed)))
@@ -61,12 +61,12 @@ def join(memory: bytes, keys: bytes) -> bytes:
     return VERSION + msgspec.msgpack.encode((memory, keys))
 
 
-def unpack(blob: bytes) -> tuple[Memory, list[str]]:
+def unpack(blob: bytes) -> tuple[StoredAlerts, list[str]]:
     if blob[:1] != VERSION:
         raise StreamerError(f"the stored alerts have format {blob[0]}, not {VERSION[0]}; upgrade streamer")
     try:
         memory, keys = map(zlib.decompress, msgspec.msgpack.decode(blob[1:], type=tuple[bytes, bytes]))
-        return msgspec.msgpack.decode(memory, type=Memory), msgspec.msgpack.decode(keys, type=list[str])
+        return msgspec.msgpack.decode(memory, type=StoredAlerts), msgspec.msgpack.decode(keys, type=list[str])
     except (msgspec.DecodeError, zlib.error) as error:
         remedy = "restore the state from a backup, or start with a new one"
         raise StreamerError(f"the stored alerts are damaged ({error}); {remedy}") from None
@@ -76,17 +76,19 @@ def _pack(value: object) -> bytes:
     return zlib.compress(msgspec.msgpack.encode(value), 1)
 
 
-def _cut(memory: Memory, count: int) -> Memory:
+def _cut(memory: StoredAlerts, count: int) -> StoredAlerts:
     alerts = dict(list(memory.alerts.items())[:count])
 
-    def kept(entries: list[Entry]) -> list[Entry]:
+    def kept(entries: list[StoredEntry]) -> list[StoredEntry]:
         return [entry for entry in entries if entry.id in alerts]
 
-    return Memory(
+    return StoredAlerts(
         alerts,
         {name: kept(entries) for name, entries in memory.lists.items()},
         [
-            Queue(queue.kind, queue.digest, kept(queue.waiting), [i for i in queue.untold if i in alerts])
+            StoredQueue(
+                queue.kind, queue.digest, kept(queue.waiting), [i for i in queue.untold if i in alerts]
+            )
             for queue in memory.queues
         ],
     )

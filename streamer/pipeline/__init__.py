@@ -1,1 +1,1 @@
-"""The batch loops, and the order in which they deliver and save."""
+"""The two loops, what they share, and the order in which they deliver and save."""

@@ -3,7 +3,7 @@
 import os
 import stat
 import threading
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -11,31 +11,35 @@ from streamer.errors import StreamerError
 from streamer.formats import encode, encode_messages
 from streamer.settings import Settings
 from streamer.sink import Sink
+from streamer.sources import Source
 from streamer.transport import STANDARD, is_kafka
 from streamer.transport.dead_letters import dead_letter_lines
+from streamer.transport.kafka.sinks import DeadLetterSink, Destination, TopicSink
+from streamer.transport.kafka.topics import Topic
 from streamer.transport.writer import LineSink
 
 
-def open_sinks(settings: Settings, stop: threading.Event, *, stdout: bool = True) -> Iterator[Sink]:
-    """Topics are left out when the source is one too: that loop writes them inside its transactions."""
-    from_kafka = is_kafka(settings.input.source)
-    resumes = from_kafka or settings.state.dir is not None
+def open_sinks(source: Source, stop: threading.Event, *, stdout: bool = True) -> Iterator[Sink]:
+    """Topics are left out for a partitioned source, whose loop writes them inside its transactions."""
+    settings = source.settings
+    resumes = source.partitioned or settings.state.dir is not None
     lines = partial(LineSink, stop=stop, append=resumes, shared=settings.kafka.workers > 1)
     for output in settings.output:
-        if is_kafka(output.to):
-            if not from_kafka:
-                from streamer.transport.kafka import Topic, TopicSink
-
-                yield TopicSink(Topic(settings.kafka, output.to), partial(encode_messages, output=output))
-        elif stdout or output.to != STANDARD:
+        if not is_kafka(output.to) and (stdout or output.to != STANDARD):
             yield lines(output.to, partial(encode, output=output))
-    if place := settings.input.dead_letter:
-        if not is_kafka(place):
-            yield lines(place, dead_letter_lines)
-        elif not from_kafka:
-            from streamer.transport.kafka import DeadLetterSink, Topic
+    if (place := settings.input.dead_letter) and not is_kafka(place):
+        yield lines(place, dead_letter_lines)
+    if not source.partitioned:
+        yield from topic_sinks(settings, partial(Topic, settings.kafka))
 
-            yield DeadLetterSink(Topic(settings.kafka, place))
+
+def topic_sinks(settings: Settings, destination: Callable[[str], Destination]) -> Iterator[Sink]:
+    """A sink for each topic among the outputs. `destination` opens one by its URL."""
+    for output in settings.output:
+        if is_kafka(output.to):
+            yield TopicSink(destination(output.to), partial(encode_messages, output=output))
+    if (place := settings.input.dead_letter) and is_kafka(place):
+        yield DeadLetterSink(destination(place))
 
 
 def check_distinct(settings: Settings) -> None:

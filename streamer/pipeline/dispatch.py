@@ -4,22 +4,19 @@ import logging
 import time
 from collections.abc import Sequence
 
-from streamer.batch import Batch, Reject, Results
-from streamer.detector.scorer import Scorer
-from streamer.logs import printable
+from streamer.batch import Reject, Results
+from streamer.errors import StreamerError
+from streamer.logs import LINES_PER_WINDOW, printable
 from streamer.sink import Sink
 from streamer.status import Status
 
 log = logging.getLogger(__name__)
 
-# Enough reports to see what is wrong, and too few to flood a log.
-REPORTS_PER_WINDOW = 10
-WINDOW_SECONDS = 60.0
 MAX_DETAIL = 300
 
 
 class Dispatcher:
-    """Scores batches, hands the results to every sink, and keeps `status` current.
+    """Hands results to every sink, and keeps `status` current.
 
     A batch may hold nothing but rejects: dead letters are a sink like any other.
     """
@@ -27,19 +24,15 @@ class Dispatcher:
     def __init__(self, sinks: Sequence[Sink], status: Status) -> None:
         self._sinks = sinks
         self._status = status
-        self._window_end = 0.0
-        self._reports_left = 0
-
-    def process(self, scorer: Scorer, batch: Batch) -> Results:
-        results = Results(batch, scorer.score(batch))
-        self.deliver(results)
-        return results
 
     def deliver(self, results: Results) -> None:
         batch = results.batch
         if batch.rejects:
             self._status.rejected.update(reject.reason for reject in batch.rejects)
-            self._report(batch)
+            shown = batch.rejects[: LINES_PER_WINDOW + 1]  # The log would only count the others.
+            for reject in shown:
+                others = len(batch.rejects) - len(shown) if reject is shown[-1] else 0
+                log.warning("skipped %s", describe(reject, batch.partition), extra={"others": others})
         self._status.points += len(batch)
         for sink in self._sinks:
             sink.write(results)
@@ -56,14 +49,15 @@ class Dispatcher:
         if broken:
             raise broken
 
-    def _report(self, batch: Batch) -> None:
-        if (now := time.monotonic()) >= self._window_end:
-            self._window_end, self._reports_left = now + WINDOW_SECONDS, REPORTS_PER_WINDOW
-        for reject in batch.rejects[: self._reports_left]:
-            log.warning("skipped %s", describe(reject, batch.partition))
-            self._reports_left -= 1
-            if not self._reports_left:
-                log.warning("further bad records in this minute are counted, but not shown")
+
+def conclude(status: Status, *, usable: bool) -> None:
+    """Sum up the rejects at the end of an input, or raise if it had nothing `usable`."""
+    rejected = ", ".join(f"{count} {reason}" for reason, count in status.rejected.most_common())
+    if not usable:
+        cause = f"every record was rejected ({rejected})" if rejected else "it is empty"
+        raise StreamerError(f"the input has no usable record: {cause}; `streamer check` shows how it is read")
+    if rejected:
+        log.warning("scored %d points and skipped %d: %s", status.points, status.rejected.total(), rejected)
 
 
 def describe(reject: Reject, partition: int | None = None) -> str:

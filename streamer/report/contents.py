@@ -12,12 +12,13 @@ from streamer.batch import Results
 from streamer.detector.scorer import Scorer
 from streamer.detector.views import Portrait
 from streamer.errors import StreamerError
-from streamer.history.replay import Replay, open_state
 from streamer.logs import printable
+from streamer.offline.replay import Replay, open_state
 from streamer.report import model
 from streamer.report.recording import Recording
 from streamer.report.series import Series
 from streamer.settings import Settings
+from streamer.sources import Source
 from streamer.status import Status
 
 MAX_FEATURES = 12  # Drawn for one key.
@@ -36,9 +37,10 @@ class Contents(NamedTuple):
     keys: list[dict[str, Any]]  # The page parses each only when it is shown.
 
 
-def of_source(settings: Settings, status: Status, selection: Selection) -> tuple[Recording, Contents]:
+def of_source(source: Source, status: Status, selection: Selection) -> tuple[Recording, Contents]:
     """Score the source. A key's stored model is drawn if it has one, else the one that the source gave."""
-    with closing(Replay([settings], status)) as replay:
+    settings = source.settings
+    with closing(Replay(source, [settings], status)) as replay:
         recording = Recording(Results(batch, v) for batch, (v,) in replay.batches(expected=True))
         (scorer,) = replay.scorers
         in_memory = set(scorer.keys())
@@ -62,7 +64,7 @@ def _of_recording(
     peaks = np.full(len(names), np.nan)
     np.fmax.at(peaks, recording.key, recording.score)
     anomalies = np.bincount(recording.key[recording.anomaly], minlength=len(names))
-    incidents = np.bincount(recording.key[recording.incidents.first], minlength=len(names))
+    incidents = np.bincount(recording.incident_keys, minlength=len(names))
     chosen = _choose(
         names, np.lexsort((-anomalies, -np.nan_to_num(peaks, nan=-1), incidents == 0)), selection
     )
@@ -81,7 +83,7 @@ def _of_recording(
         *_sizes(len(recording.key), len(names), len(recording.features)),
         ("Anomalous points", f"{anomalies.sum():,}"),
         ("Incidents", f"{incidents.sum():,}"),
-        ("Open at the end", f"{np.count_nonzero(~recording.incidents.resolved):,}"),
+        ("Open at the end", f"{sum(not incident.resolved for incident in recording.incidents):,}"),
     ]
     overview = {
         "figures": figures,

@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamer.batch import Numbering, Reason, Results, reasons
-from streamer.history import incidents
-from streamer.history.incidents import Rows
+from streamer.batch import Numbering, Results
+from streamer.incidents import IncidentLog, Rows, rows_of
 
 Floats = NDArray[np.float64]
 
@@ -35,21 +34,23 @@ class Recording:
     """Takes results that were scored with `expected=True`."""
 
     def __init__(self, results: Iterable[Results]) -> None:
-        keys, features = Numbering(), Numbering()
+        keys, features, log = Numbering(), Numbering(), IncidentLog()
         points, blame = [], []
         self._blocks: list[_Block] = []
         for batch, v in results:
+            log.add(Results(batch, v))
             key = keys.numbers(batch.keys)[batch.key_index]
-            points.append((key, batch.times, batch.offsets, v.score, v.anomaly, v.alert, v.opened_point))
+            points.append((key, batch.times, batch.offsets, v.score, v.anomaly))
             blamed = np.append(features.numbers(batch.features), -1)[v.why_feature[v.anomaly]]
             blame.append((blamed, *(column[v.anomaly] for column in v.why[1:])))
             columns = {name: column for column, name in enumerate(batch.features)}
             self._blocks.append(_Block(columns, v.observed, v.expected))
         self.keys, self.features = list(keys), list(features)
-        self.key, self.times, self.offsets, self.score, self.anomaly, alert, opened_point = (
+        self.key, self.times, self.offsets, self.score, self.anomaly = (
             np.concatenate(column) for column in zip(*points, strict=True)
         )
-        self.incidents = incidents.find(self.key, self.score, self.anomaly, alert, opened_point)
+        self.incidents = log.incidents
+        self.incident_keys = self.key[rows_of(incident.first for incident in self.incidents)]
         self._blame = Blame._make(np.concatenate(column) for column in zip(*blame, strict=True))
         self._anomalous_rows = np.flatnonzero(self.anomaly)
         self._block_starts = np.cumsum([0, *(len(block.observed) for block in self._blocks)])
@@ -63,11 +64,6 @@ class Recording:
     def blame(self, anomalous_rows: Rows) -> Blame:
         places = np.searchsorted(self._anomalous_rows, anomalous_rows)
         return Blame._make(column[places] for column in self._blame)
-
-    def why(self, row: int) -> list[Reason]:
-        if not self.anomaly[row]:
-            return []
-        return reasons(self.features, (column[0] for column in self.blame(np.array([row]))))
 
     def values(self, rows: Rows, features: Sequence[str]) -> tuple[Floats, Floats]:
         """Observed and expected values of ascending `rows`, each (rows, features); NaN where missing."""

@@ -1,4 +1,4 @@
-"""One key's points, thinned for drawing, and its incidents."""
+"""One key's points, thinned for drawing, and its incidents, worst first."""
 
 import base64
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamer import wording
-from streamer.history.incidents import Incidents, Rows
+from streamer.incidents import Incident, Rows, rows_of
 from streamer.logs import printable
 from streamer.report.recording import Floats, Recording
 
@@ -22,8 +22,9 @@ class Series:
     def __init__(self, recording: Recording, key: int) -> None:
         self._recording = recording
         self.rows = recording.rows_of(key)
-        self.incidents = recording.incidents.take(recording.key[recording.incidents.first] == key)
-        self._worst_first = np.argsort(-recording.score[self.incidents.peak], kind="stable")
+        self.incidents = [recording.incidents[n] for n in np.flatnonzero(recording.incident_keys == key)]
+        self.incidents.sort(key=lambda incident: -incident.peak.score)
+        self._peaks = rows_of(incident.peak for incident in self.incidents)
         times = recording.times[self.rows]
         known = ~np.isnat(times)
         self.timed = bool(known.any() and times[known].min() < times[known].max())
@@ -39,7 +40,7 @@ class Series:
         recording = self._recording
         anomalies = self.rows[recording.anomaly[self.rows]]
         blame = recording.blame(anomalies)
-        weight = recording.score[anomalies] * np.where(np.isin(anomalies, self.incidents.peak), 1000, 1)
+        weight = recording.score[anomalies] * np.where(np.isin(anomalies, self._peaks), 1000, 1)
         given = blame.feature >= 0
         shares = np.nan_to_num(blame.share * weight[:, None])[given]
         totals = np.bincount(blame.feature[given], shares, len(recording.features))
@@ -63,7 +64,8 @@ class Series:
             kept = thin(y, marked | context, budget)
             usual = _pack(expected[order[kept], column])
             lines.append(_line(x[kept], y[kept], marked[kept]) | {"name": printable(name), "expected": usual})
-        ends = np.sort([self._x_of(incidents.first), self._x_of(incidents.last_anomaly)], axis=0)
+        spans = np.array([(each.first.row, each.last_anomaly) for each in incidents], np.intp).reshape(-1, 2)
+        ends = np.sort(self._x_of(spans.T), axis=0)
         ends = ends[:, np.argsort(ends[0])]
         return {
             "timed": self.timed,
@@ -73,7 +75,7 @@ class Series:
             "score": score_line,
             "features": lines,
             "spans": {"from": _pack(ends[0]), "to": _pack(ends[1])},
-            "incidents": self._table(incidents.take(self._worst_first[:MAX_LISTED])),
+            "incidents": [self._entry(incident) for incident in incidents[:MAX_LISTED]],
             "notes": self._notes(len(rows) > budget, bool(np.isnan(score).all())),
         }
 
@@ -88,35 +90,29 @@ class Series:
 
     def _context(self, budget: int) -> NDArray[np.bool_]:
         """Which points, in drawing order, lie close to the worst incidents."""
-        peaks = self.incidents.peak[self._worst_first[: budget // (2 * CONTEXT_POINTS)]]
+        peaks = self._peaks[: budget // (2 * CONTEXT_POINTS)]
         places = np.searchsorted(self.x[self._order], self._x_of(peaks))
         near = np.zeros(len(self.x), np.bool_)
         near[np.clip(places[:, None] + np.arange(-CONTEXT_POINTS, CONTEXT_POINTS), 0, len(near) - 1)] = True
         return near
 
-    def _table(self, incidents: Incidents) -> list[dict[str, Any]]:
-        recording, table = self._recording, []
-        for first, peak, last_anomaly, _, anomalies, resolved in zip(*incidents, strict=True):
-            places = np.searchsorted(self.rows, [first, last_anomaly])
-            begin, end = sorted(self.x[places].tolist())
-            lasted = wording.count(int(places[1] - places[0]) + 1, "point")
-            why = [
+    def _entry(self, incident: Incident) -> dict[str, Any]:
+        places = np.searchsorted(self.rows, [incident.first.row, incident.last_anomaly])
+        begin, end = sorted(self.x[places].tolist())
+        lasted = wording.count(int(places[1] - places[0]) + 1, "point")
+        return {
+            "from": begin,
+            "to": end,
+            "started": wording.moment(incident.first.time, incident.first.offset),
+            "lasted": wording.span((end - begin) / 1000) if self.timed and end > begin else lasted,
+            "anomalies": incident.anomalies,
+            "peak": incident.peak.score,
+            "open": not incident.resolved,
+            "why": [
                 [printable(reason.feature), wording.complaint(reason), f"{reason.share:.0%}"]
-                for reason in recording.why(peak)
-            ]
-            table.append(
-                {
-                    "from": begin,
-                    "to": end,
-                    "started": wording.moment(recording.times[first], recording.offsets[first]),
-                    "lasted": wording.span((end - begin) / 1000) if self.timed and end > begin else lasted,
-                    "anomalies": int(anomalies),
-                    "peak": float(recording.score[peak]),
-                    "open": not resolved,
-                    "why": why,
-                }
-            )
-        return table
+                for reason in incident.peak.why
+            ],
+        }
 
     def _notes(self, thinned: bool, unscored: bool) -> list[str]:
         notes = []

@@ -87,13 +87,13 @@ class SqliteStore:
     def shelve(self, records: Mapping[str, bytes]) -> None:
         self._put(records.items())
 
-    def note(self, name: str) -> bytes | None:
-        """What was saved under `name` beside the models."""
+    def notes(self) -> dict[str, bytes]:
+        """What was saved beside the models, by name."""
         with _explained(self.folder):
             rows = self._db.execute("SELECT name, value, checksum FROM notes").fetchall()
         if not all(isinstance(row[1], bytes) and _checksum(*row[:2]) == row[2] for row in rows):
             raise _damaged(self.folder, "a checksum does not match")
-        return next((value for found, value, _ in rows if found == name), None)
+        return {name: value for name, value, _ in rows}
 
     def save(self, records: Iterable[tuple[str, bytes]], notes: Mapping[str, bytes] | None = None) -> None:
         """Commit `records`, `notes` and all that was shelved, as one."""

@@ -7,8 +7,8 @@ from itertools import islice
 
 from streamer.batch import Messages
 from streamer.errors import StreamerError
-from streamer.state.topic_format import Assembler, Entry, Stamp, split
-from streamer.transport.kafka.client import Interrupted, Log, Reader
+from streamer.state.topic_format import Entry, Joiner, Stamp, split
+from streamer.transport.kafka.client import Interrupted, Log, LogReader
 
 MODEL = b"model/"
 CHUNK = 500  # Records handed over at once.
@@ -26,7 +26,9 @@ class TopicStore:
     `seeds` has the starting models of keys that the topic lacks.
     """
 
-    def __init__(self, log: Log, part_bytes: int, reader: Callable[[], Reader], seeds: Fetch | None) -> None:
+    def __init__(
+        self, log: Log, part_bytes: int, reader: Callable[[], LogReader], seeds: Fetch | None
+    ) -> None:
         self.log = log
         self.notes: dict[bytes, bytes] = {}  # The values that are not models, as last read or written.
         self.waiting_bytes = 0
@@ -35,13 +37,13 @@ class TopicStore:
         self._places: dict[bytes, Entry] = {}  # Without their values.
         self._shelved: dict[str, bytes] = {}
         self._waiting: dict[str, tuple[Stamp, bytes]] = {}  # Oldest first.
-        self._assembler = Assembler()
+        self._joiner = Joiner()
         self._restored: dict[bytes, bytes] = {}
         self._restored_bytes = 0
 
     def restore(self, messages: Messages, max_bytes: int) -> None:
         """Take in the next of the partition's messages, holding up to `max_bytes` of models."""
-        for entry in _entries(self._assembler, messages):
+        for entry in _entries(self._joiner, messages):
             name, value, known = entry.name, entry.value, self._places.get(entry.name)
             is_model = name.startswith(MODEL)
             if is_model and value is not None and known and entry.stamp < known.stamp:
@@ -70,14 +72,15 @@ class TopicStore:
 
     def restored(self) -> Iterator[dict[str, bytes]]:
         """End the restore, and hand over the models that it held."""
-        self._assembler = Assembler()
+        self._joiner = Joiner()
         while self._restored:
             records = [self._restored.popitem() for _ in range(min(CHUNK, len(self._restored)))]
             yield {name.removeprefix(MODEL).decode(): record for name, record in records}
 
-    def newest(self) -> Stamp:
-        models = (entry.stamp for name, entry in self._places.items() if name.startswith(MODEL))
-        return max(models, default=Stamp(0, 0))
+    def offsets(self, epoch: int) -> list[int]:
+        """The offsets in `epoch` at which the stored models were saved, ascending."""
+        stamps = {entry.stamp for name, entry in self._places.items() if name.startswith(MODEL)}
+        return sorted(stamp.offset for stamp in stamps if stamp.epoch == epoch)
 
     def reflects(self, key: str, epoch: int) -> int:
         """The offset before which the key's stored model has seen everything in `epoch`."""
@@ -144,14 +147,14 @@ class TopicStore:
 
     def _read(self, places: list[Entry]) -> dict[str, bytes]:
         wanted = {place.name: place.at for place in sorted(places, key=lambda place: place.at)}
-        reader, assembler, found, position = self._reader(), Assembler(), {}, -SEEK_GAP - 1
+        reader, joiner, found, position = self._reader(), Joiner(), {}, -SEEK_GAP - 1
         deadline = time.monotonic() + FETCH_SECONDS
         while wanted:
             if (first := next(iter(wanted.values()))) > position + SEEK_GAP:
                 reader.start(self.log, position := first)
             for messages in reader.poll(0.002, SEEK_GAP).values():
                 position = int(messages.offsets[-1]) + 1
-                for entry in _entries(assembler, messages):
+                for entry in _entries(joiner, messages):
                     if entry.value is not None and wanted.get(entry.name) == entry.at:
                         found[entry.name.removeprefix(MODEL).decode()] = entry.value
                         del wanted[entry.name]
@@ -162,7 +165,7 @@ class TopicStore:
         return found
 
 
-def _entries(assembler: Assembler, messages: Messages) -> Iterator[Entry]:
+def _entries(joiner: Joiner, messages: Messages) -> Iterator[Entry]:
     for at, key, value in zip(messages.offsets.tolist(), messages.keys, messages.values, strict=True):
-        if entry := assembler.feed(at, key or b"", value):
+        if entry := joiner.feed(at, key or b"", value):
             yield entry

@@ -43,7 +43,7 @@ def split(name: bytes, value: bytes, stamp: Stamp, slot: int, size: int) -> Iter
     yield name, _head(name, fields, value) + value[parts * size :]
 
 
-class Assembler:
+class Joiner:
     """Joins a partition's messages, read in order, into entries."""
 
     def __init__(self) -> None:

@@ -4,8 +4,8 @@ from rich.console import Console
 from rich.table import Table
 
 from streamer import wording
-from streamer.evaluation.measures import Outcome
-from streamer.evaluation.trial import Evaluation
+from streamer.offline.evaluation import Evaluation
+from streamer.offline.measures import Outcome
 
 
 def show(result: Evaluation, console: Console) -> None:
@@ -32,6 +32,8 @@ def show(result: Evaluation, console: Console) -> None:
         own = level == result.threshold
         table.add_row(f"{'* ' * own}{level:g}", *_cells(outcome, result), style="bold" if own else None)
     console.print(table)
+    if result.best_threshold is not None:
+        console.print(f"\n[bold]Best threshold: {result.best_threshold:g}[/] (catches against false alerts)")
     console.print("\n* The threshold in your settings. Change it with --threshold.", style="dim")
 
 

@@ -17,7 +17,7 @@ from streamer.status import Status
 from streamer.terminal.incidents import IncidentBoard, table
 from streamer.terminal.progress import bar
 from streamer.terminal.screen import Screen
-from streamer.terminal.sparkline import Peaks, blocks
+from streamer.terminal.sparkline import Sparkline, blocks
 
 MAX_WIDTH = 120
 RATE_SECONDS = 5  # The rate shown is the mean over this long.
@@ -38,7 +38,7 @@ class LiveView:
         self._began = time.monotonic()
         self._rate = 0.0
         self._samples = deque([(self._began, 0)])
-        self._peaks = Peaks(max(self._width() - 16, 8))
+        self._sparkline = Sparkline(max(self._width() - 16, 8))
         self._board = IncidentBoard()
         self._closed = False
         self._screen = Screen(self._console, self.draw)
@@ -53,7 +53,7 @@ class LiveView:
             recent = math.inf
             if self._status.input_progress is None and time.monotonic() - self._began > RATE_SECONDS:
                 recent = max(self._rate * SPARKLINE_SECONDS, 2 * len(results.batch))
-            self._peaks.add(verdicts.score, verdicts.anomaly, recent / self._peaks.width)
+            self._sparkline.add(verdicts.score, verdicts.anomaly, recent / self._sparkline.width)
             self._board.add(results)
 
     def flush(self) -> None:
@@ -82,7 +82,7 @@ class LiveView:
                 note = f"{wording.count(warming, 'key')} learning what is normal" if keys > 1 else "learning"
                 facts.add_row("Warm-up", _beside(bar(share), f"{share:.0%}  {note}; no scores until done"))
             if self._points and not (keys and warming == keys):
-                scores, marked = self._peaks.runs.T
+                scores, marked = self._sparkline.runs.T
                 label = "\n" * (SPARKLINE_LINES - 1) + "Score"
                 facts.add_row(label, blocks(scores / FULL_SCORE, marked > 0, SPARKLINE_LINES))
             open_now = sum(h.open_incidents for h in healths) if healths else len(self._board.open)

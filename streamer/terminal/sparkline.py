@@ -22,7 +22,7 @@ def blocks(heights: NDArray[np.float64], marked: NDArray[np.bool_], lines: int) 
     return Text("\n", no_wrap=True).join(rows)
 
 
-class Peaks:
+class Sparkline:
     """The highest score in each run of `stride` points, and whether any was an anomaly.
 
     The stride doubles whenever the runs would not fit, until it reaches `max_stride`.

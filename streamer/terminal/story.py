@@ -19,21 +19,19 @@ def tell(recording: Recording, threshold: float, console: Console) -> None:
     console.print(Text.assemble("\n", (printable(recording.features[0]), "bold")))
     console.print(_chart(values, recording.anomaly, width), _ruler(recording, width), sep="\n", crop=True)
     found = recording.incidents
-    summary = f"{wording.count(len(found.first), 'incident')} in {wording.count(len(values), 'point')}"
+    summary = f"{wording.count(len(found), 'incident')} in {wording.count(len(values), 'point')}"
     console.print(Text.assemble("\n", (summary, "bold")))
     table = Table(box=None, pad_edge=False, header_style="dim")
     for heading in ("", "Started (UTC)", "Lasted", "Score", "Why"):
         table.add_column(heading, justify="right" if heading in ("Lasted", "Score") else "left")
-    for number, (first, peak, last) in enumerate(
-        zip(found.first, found.peak, found.last_anomaly, strict=True)
-    ):
-        seconds = (recording.times[last] - recording.times[first]) / np.timedelta64(1, "s")
+    for number, incident in enumerate(found):
+        seconds = (recording.times[incident.last_anomaly] - incident.first.time) / np.timedelta64(1, "s")
         table.add_row(
             Text(str(number + 1), "bold red"),
-            wording.moment(recording.times[first], recording.offsets[first])[:-3],
+            wording.moment(incident.first.time, incident.first.offset)[:-3],
             wording.span(seconds) if seconds else "1 point",
-            f"{recording.score[peak]:.1f}",
-            Text(wording.explanation(recording.why(peak))),
+            f"{incident.peak.score:.1f}",
+            Text(wording.explanation(incident.peak.why)),
         )
     console.print(table)
     console.print(
@@ -79,7 +77,7 @@ def _stroke(row: int, start: float, end: float) -> str:
 def _ruler(recording: Recording, width: int) -> Text:
     """Each incident's number under its start, then the first and last dates."""
     numbers = ""
-    for number, row in enumerate(recording.incidents.first.tolist()):
+    for number, row in enumerate(incident.first.row for incident in recording.incidents):
         numbers = f"{numbers} ".ljust(GUTTER + row * width // len(recording.key)) + str(number + 1)
     first, last = np.datetime_as_string(recording.times[[0, -1]], unit="D")
     dates = " " * GUTTER + first + last.rjust(width - len(first))

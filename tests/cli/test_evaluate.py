@@ -53,7 +53,7 @@ def test_alerts_and_scores_are_those_of_run_with_the_same_settings(history, tmp_
 def test_the_label_is_never_learned(tmp_path):
     path = tmp_path / "points.csv"
     noise(host="a").with_columns(outage=(np.arange(600) == 400).astype(int)).write_csv(path)
-    assert evaluate(path, "--features", "*")["outcomes"][1]["caught"] == 0
+    assert evaluate(path, "--features", "*", "--thresholds", 4)["outcomes"][0]["caught"] == 0
     refusal = streamer("evaluate", path, "--label", "outage", "--features", "cpu,outage", fails=True)
     assert "must not see it" in refusal.stderr
 
@@ -69,6 +69,7 @@ def test_the_table_with_and_without_times(history, tmp_path):
     table = streamer("evaluate", history, "--label", "outage", "--key", "host", "--threshold", 5.5).stdout
     assert re.search(r"\* 5\.5 +3 +2 of 3 +1 +1 +1\.5 min", table)
     assert "per day" in table
+    assert re.search(r"\n +2 +\d.*Best threshold: \d", table, re.DOTALL)
     pl.read_csv(history).drop("time").write_csv(tmp_path / "rows.csv")
     assert "1,000 points" in streamer("evaluate", tmp_path / "rows.csv", "--label", "outage").stdout
 

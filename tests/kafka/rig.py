@@ -15,6 +15,7 @@ from confluent_kafka.admin import NewTopic
 from streamer.batch import Results
 from streamer.detector.scorer import Scorer
 from streamer.formats import MessageDecoder, encode
+from streamer.pipeline.stages import Stages
 from streamer.settings import Settings
 from streamer.transport.kafka.address import partition_of
 from streamer.transport.kafka.client import messages as columns
@@ -217,7 +218,9 @@ class Rig:
         scorer, decoder, lines = Scorer(settings), MessageDecoder(settings.input), b""
         for partition, messages in partitions.items():
             rows = [(each.offset(), each.value(), each.key(), each.timestamp()[1]) for each in messages]
-            for batch in decoder.decode(columns(partition, *zip(*rows, strict=True))):
+            for batch in Stages(settings).process(
+                decoder.decode(columns(partition, *zip(*rows, strict=True)))
+            ):
                 lines += encode(Results(batch, scorer.score(batch)), settings.output[0])
         return records(lines.decode())
 

@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import sys
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -9,9 +10,11 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import confluent_kafka as ck
 import pytest
 
+from streamer.pipeline import stages
 from tests.conftest import free_port, records
 from tests.kafka.proxy import without_transactions
 from tests.kafka.rig import by_key, crash_repeatedly, points, without_repeats
+from tests.pipeline import pairing
 
 
 @pytest.mark.parametrize("misplaced", [False, True], ids=["direct", "routed"])
@@ -21,6 +24,20 @@ def test_kills_change_nothing(rig, misplaced):
     results = rig.finish()
     assert by_key(results) == rig.clean_run()
     assert any(result.get("alert") == "firing" for result in results)
+
+
+@pytest.mark.parametrize("client", ["confluent-kafka"])
+@pytest.mark.parametrize("misplaced", [False, True], ids=["direct", "routed"])
+def test_kills_change_nothing_with_a_stage(rig, misplaced, monkeypatch):
+    monkeypatch.setattr("tests.kafka.rig.COMMAND", [sys.executable, "-m", pairing.__name__])
+    monkeypatch.setattr(stages, "configured", pairing.configured)
+    rig.misplaced = misplaced
+    crash_repeatedly(rig, kills=2, seed=3)
+    expected = rig.clean_run()
+    rig.catches_up(sum(map(len, expected.values())))
+    rig.processes[-1].stop()
+    assert by_key(rig.read(rig.output)) == expected
+    assert rig.sent / 2 - 9 < len(rig.results()) <= rig.sent / 2
 
 
 def test_without_transactions_repeats_are_identical(rig):

@@ -12,8 +12,8 @@ import msgspec
 import pytest
 
 from streamer.settings import Settings
-from streamer.transport.kafka import sample
 from streamer.transport.kafka.address import partition_of
+from streamer.transport.kafka.sampling import sample
 from tests.conftest import free_port, records, run_streamer, wait_until
 from tests.kafka.rig import by_key, points, unplaced
 
@@ -146,7 +146,7 @@ def test_a_new_group_can_start_at_the_end(rig):
 def test_a_slow_sink_slows_the_reading_and_shows_as_lag(rig):
     port = free_port()
     rig.settings["output"].append({"to": "-"})
-    rig.settings["monitoring"] = {"metrics": str(port)}
+    rig.settings["monitoring"] = {"metrics": str(port), "stuck_seconds": 2}
     rig.feed(20_000)
     process = rig.start(stdout=subprocess.PIPE)
 
@@ -156,7 +156,8 @@ def test_a_slow_sink_slows_the_reading_and_shows_as_lag(rig):
 
     for _ in range(2000):
         process.stdout.readline()
-    time.sleep(1)  # Time enough to read everything, if nothing held it back.
+    # A loop that nothing held back would keep turning, and stay healthy.
+    wait_until(lambda: httpx.get(f"http://127.0.0.1:{port}/healthz", trust_env=False).status_code == 503)
     assert metric("streamer_points_total") < 15_000
     assert metric("streamer_consumer_lag") > 5000
     assert sum(rig.offsets().values()) < 5000

@@ -13,6 +13,7 @@ from streamer.notify.receivers import configured
 from streamer.settings import Settings
 from streamer.settings.input import Input
 from streamer.settings.operations import Notify
+from streamer.sources import source_of
 from tests.conftest import free_port, wait_until
 from tests.notify.scripted import results
 
@@ -24,7 +25,8 @@ def make_notifier():
     made = []
 
     def make(input=Input(), **notify):  # noqa: B008
-        made.append(Notifier(Settings(input=input, notify=Notify(**{"drain_seconds": 0.05} | notify))))
+        settings = Settings(input=input, notify=Notify(**{"drain_seconds": 0.05} | notify))
+        made.append(Notifier(settings, source_of(settings).labels))
         return made[-1]
 
     yield make

@@ -4,53 +4,22 @@ import itertools
 import logging
 import os
 import sqlite3
+import sys
 import threading
+import traceback
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-import numpy as np
 import pytest
 
+from streamer import formats, logs
 from streamer.errors import StreamerError
-from streamer.notify import Notifier
-from streamer.pipeline import local, prefetch
-from streamer.settings.load import load
+from streamer.pipeline.local import prefetch
 from streamer.state.sqlite import FILE_NAME, SqliteStore, read_records
 from streamer.status import Status
 from tests.conftest import wait_until
+from tests.pipeline.conftest import Collector
 from tests.streams import lines
-
-
-class Collector:
-    def __init__(self):
-        self.rows = []
-
-    def write(self, results):
-        batch, verdicts = results
-        for row in range(len(batch)):
-            score = None if np.isnan(verdicts.score[row]) else verdicts.score[row]
-            incident = results.incident_id(row) if verdicts.alert[row] else None
-            self.rows.append((batch.key(row), score, verdicts.alert[row], incident, str(results.why(row))))
-
-    def flush(self):
-        pass
-
-
-@pytest.fixture
-def run(tmp_path):
-    """Score `text`, or else the source that the variables name. Returns the rows."""
-
-    def run(text=None, sink=None, stop=None, notifier=None, status=None, **variables):
-        source = tmp_path / "input.jsonl"
-        source.write_text("".join(text or ()))
-        variables = {"source": source, "key": "host", "state": tmp_path / "state"} | variables
-        settings = load(None, {f"STREAMER_{k.upper()}": str(v) for k, v in variables.items()}, {})
-        sink, status = sink or Collector(), status or Status()
-        with closing(Notifier(settings, status)) as real:
-            local.run(settings, [sink], status, notifier or real, stop)
-        return sink.rows
-
-    return run
 
 
 @pytest.fixture
@@ -152,6 +121,9 @@ def test_undelivered_alerts_are_saved_with_the_models(run):
         def dump(self, partition):
             return self.blob
 
+        def report(self, idle):
+            pass
+
     notifier = Remembering()
     run(lines(3), notifier=Remembering())
     run(lines(3), notifier=notifier)
@@ -162,6 +134,12 @@ def test_state_is_saved_while_the_pipe_is_silent(pipe, tmp_path):
     SqliteStore(tmp_path / "state").close()
     pipe(state_snapshot_seconds=0.3).write("".join(lines(3)).encode())
     assert wait_until(lambda: len(stored(tmp_path)) == 3)
+
+
+def waits_in(function):
+    """Whether some thread is blocked inside a function of this name."""
+    stacks = [[call.name for call in traceback.extract_stack(top)] for top in sys._current_frames().values()]
+    return any(function in stack and stack[-1] == "wait" for stack in stacks)
 
 
 def test_a_blocked_sink_stops_the_reading(pipe, monkeypatch):
@@ -183,13 +161,15 @@ def test_a_blocked_sink_stops_the_reading(pipe, monkeypatch):
                 reads.append(released.is_set())
                 yield self.batch
 
-    released, reads, real, sink, status = threading.Event(), [], prefetch.read, Blocked(), Status()
-    monkeypatch.setattr(prefetch, "read", Endless)
+    released, reads, real, sink, status = threading.Event(), [], formats.read, Blocked(), Status()
+    monkeypatch.setattr(formats, "read", Endless)
     pipe(sink=sink, status=status).write(lines(1)[0].encode())
-    wait_until(lambda: len(reads) > prefetch.DEPTH)
-    threading.Timer(0.3, released.set).start()
+    try:
+        wait_until(lambda: waits_in("send") and waits_in("put") and len(reads) >= prefetch.DEPTH + 3)
+    finally:
+        released.set()
     wait_until(lambda: len(sink.rows) == 100)
-    assert reads.count(False) < 10
+    assert reads.count(False) == prefetch.DEPTH + 3  # And one each being written, scored and queued.
 
 
 def test_a_failing_source_loses_nothing_that_it_gave(run, tmp_path, monkeypatch, caplog):
@@ -203,9 +183,9 @@ def test_a_failing_source_loses_nothing_that_it_gave(run, tmp_path, monkeypatch,
             yield from self.batches
             raise StreamerError("cut short")
 
-    real, sink = prefetch.read, Collector()
+    real, sink = formats.read, Collector()
     with monkeypatch.context() as patch, pytest.raises(StreamerError, match="cut short"):
-        patch.setattr(prefetch, "read", Failing)
+        patch.setattr(formats, "read", Failing)
         run(lines(30), sink)
     assert (len(sink.rows), len(stored(tmp_path))) == (30, 3)
     with caplog.at_level(logging.INFO, "streamer"):
@@ -220,5 +200,5 @@ def test_bad_records_are_counted_and_only_the_first_are_reported(run, caplog):
         assert len(run(text, status=status)) == 550
     assert (status.points, status.rejected.total()) == (550, 50)
     assert caplog.messages[0].startswith("skipped line 101")
-    assert len(caplog.messages) < 15
+    assert len(caplog.messages) <= logs.LINES_PER_WINDOW + 2
     assert "skipped 50" in caplog.messages[-1]

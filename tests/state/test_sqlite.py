@@ -32,7 +32,7 @@ def test_records_and_notes_come_back(folder):
     with SqliteStore(folder) as store:
         assert store.count() == len(RECORDS)
         assert store.fetch(["key 3", "absent"]) == {"key 3": RECORDS["key 3"]}
-        assert (store.note("notifier"), store.note("absent")) == (b"open incidents", None)
+        assert store.notes() == {"notifier": b"open incidents"}
     assert stored(folder) == RECORDS
 
 
@@ -71,7 +71,7 @@ def test_a_kill_in_the_middle_of_a_save_leaves_the_last_snapshot(folder):
     for read_only in (True, False):
         with SqliteStore(folder, read_only=read_only) as store:
             assert next(store.chunks()) == RECORDS
-            assert store.note("notifier") == b"open incidents"
+            assert store.notes()["notifier"] == b"open incidents"
 
 
 def test_reading_sees_one_snapshot_and_does_not_hold_up_a_save(tmp_path):
@@ -135,7 +135,7 @@ def test_a_flipped_bit_outside_the_records_is_noticed(folder, text):
     damaged[damaged.rindex(text) if text == b"key 7" else damaged.index(text)] ^= 1
     (folder / FILE_NAME).write_bytes(damaged)
     with pytest.raises(StreamerError, match="is damaged"), SqliteStore(folder) as store:
-        store.note("notifier")
+        store.notes()
         store.fetch(["key 7"])
     assert (folder / FILE_NAME).read_bytes() == damaged
 

@@ -8,7 +8,7 @@ from rich.console import Console
 from streamer.status import Status
 from streamer.terminal import LiveView, ProgressBar, progress
 from streamer.terminal.incidents import REMEMBERED, IncidentBoard
-from streamer.terminal.sparkline import Peaks
+from streamer.terminal.sparkline import Sparkline
 from tests.terminal.made_up import in_parts, made_up
 
 
@@ -59,15 +59,15 @@ def test_the_board_does_not_depend_on_batch_sizes(size):
     whole.add(results)
     for part in in_parts(results, size):
         parts.add(part)
-    assert list(parts.newest()) == list(whole.newest())
-    assert list(parts.worst()) == list(whole.worst())
+    assert repr(list(parts.newest())) == repr(list(whole.newest()))  # NaT equals nothing.
+    assert repr(list(parts.worst())) == repr(list(whole.worst()))
     assert parts.fired == whole.fired > REMEMBERED + 5 >= len(list(whole.newest()))
 
 
 @pytest.mark.parametrize("size", [1, 13, 1000])
 def test_the_sparkline_keeps_every_peak(size):
     scores = np.r_[np.full(50, np.nan), np.random.default_rng(0).exponential(1, 950)]
-    peaks = Peaks(40)
+    peaks = Sparkline(40)
     for part in np.split(scores, range(size, 1000, size)):
         peaks.add(part, part > 4, np.inf)
     expected = np.fmax.reduceat(scores, np.arange(0, 1000, 32))
@@ -75,14 +75,14 @@ def test_the_sparkline_keeps_every_peak(size):
 
 
 def test_an_endless_stream_scrolls_the_sparkline():
-    peaks = Peaks(4)
+    peaks = Sparkline(4)
     for part in np.split(np.arange(21.0), 7):
         peaks.add(part, part < 0, 2)
     assert peaks.runs[:, 0].tolist() == [15, 17, 19, 20]
 
 
 def test_the_sparkline_moves_again_once_a_backlog_is_done():
-    peaks = Peaks(4)
+    peaks = Sparkline(4)
     peaks.add(np.zeros(100_000), np.zeros(100_000, bool), np.inf)
     for score in np.arange(30.0):
         peaks.add(score[None], np.zeros(1, bool), 0.1)

@@ -44,6 +44,7 @@ class Checkpoint(msgspec.Struct, kw_only=True):
     route: int | None = None  # Likewise, once routed.
     replay: int  # The stored models reflect all that was scored before this offset.
     seen: Seen = {}  # As of `replay`.
+    stages: int = 0  # Which of two notes has the stages' state as of `replay`.
 
     @property
     def delivered(self) -> int:

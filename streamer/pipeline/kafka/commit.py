@@ -6,8 +6,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from streamer.notify import Notifier
 from streamer.pipeline.dispatch import Dispatcher
+from streamer.pipeline.kafka.assignment import Assignment
 from streamer.pipeline.kafka.deployment import Deployment
-from streamer.pipeline.kafka.holdings import Holdings
 from streamer.pipeline.kafka.outbox import Outbox
 from streamer.pipeline.kafka.partition import Partition
 from streamer.transport.kafka.client import Committed
@@ -19,10 +19,10 @@ class Committer:
     """One commit at a time travels on a thread, while the next batch is read and scored."""
 
     def __init__(
-        self, deployment: Deployment, holdings: Holdings, dispatcher: Dispatcher, notifier: Notifier
+        self, deployment: Deployment, assignment: Assignment, dispatcher: Dispatcher, notifier: Notifier
     ) -> None:
         self.time = 0.0  # When the last commit began.
-        self._deployment, self._holdings = deployment, holdings
+        self._deployment, self._assignment = deployment, assignment
         self._dispatcher, self._notifier = dispatcher, notifier
         self._backlog = 0  # Bytes of models left waiting by the last turn.
         self._sender = ThreadPoolExecutor(1, "commit")
@@ -30,7 +30,7 @@ class Committer:
 
     def commit(self) -> None:
         """Commit a turn's work, and whatever models it evicted; and make headway with snapshots."""
-        partitions = list(self._holdings.partitions.values())
+        partitions = list(self._assignment.partitions.values())
         before = self._waiting_bytes()
         self._snapshot_when_due(partitions)
         allowed = self._backlog + self._waiting_bytes() - before
@@ -68,11 +68,11 @@ class Committer:
                 partition.snapshot()
 
     def _waiting_bytes(self) -> int:
-        return sum(partition.store.waiting_bytes for partition in self._holdings.partitions.values())
+        return sum(partition.store.waiting_bytes for partition in self._assignment.partitions.values())
 
     def _commit(self) -> None:
         self.wait()
-        partitions = self._holdings.partitions
+        partitions = self._assignment.partitions
         alerts = {partition: self._notifier.dump(number) for number, partition in partitions.items()}
         changed = [partition for partition, blob in alerts.items() if partition.changed(blob)]
         if not changed:
@@ -82,7 +82,7 @@ class Committer:
         state, before = Outbox(), self._waiting_bytes()
         for partition in changed:
             partition.write(state, alerts[partition], MODEL_BYTES - before + self._waiting_bytes())
-        offsets = {partition.number: partition.offset(self._holdings.note) for partition in changed}
+        offsets = {partition.number: partition.offset(self._assignment.note) for partition in changed}
         self._sending = self._sender.submit(self._send, self._deployment.outbox.take(), state, offsets)
         if self._waiting_bytes() < before:
             self.wait()  # A model that has left the queue can be found again only once it has its place.
@@ -90,7 +90,7 @@ class Committer:
     def _send(self, results: Outbox, state: Outbox, offsets: dict[int, Committed]) -> None:
         writer, member, kafka = (
             self._deployment.writer,
-            self._holdings.member,
+            self._assignment.member,
             self._deployment.settings.kafka,
         )
 

@@ -6,15 +6,14 @@ import re
 import uuid
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from functools import partial
 
 from streamer.errors import StreamerError
-from streamer.formats import encode_messages
+from streamer.pipeline.destinations import topic_sinks
 from streamer.pipeline.kafka.outbox import DeferredTopic, Outbox
 from streamer.settings import Settings
 from streamer.sink import Sink
 from streamer.transport import is_kafka
-from streamer.transport.kafka import DeadLetterSink, Topic, TopicSink, topics
+from streamer.transport.kafka import topics
 from streamer.transport.kafka.address import parse
 from streamer.transport.kafka.client import (
     MAX_MESSAGE_BYTES,
@@ -102,19 +101,13 @@ def deploy(settings: Settings, assumed_bytes: int, stack: ExitStack) -> Deployme
             with closing(connect(settings.kafka, servers)) as other:
                 if other.id != cluster.id:
                     log.info("topic %s is on another cluster, so it is written at least once", name)
-                    return stack.enter_context(closing(Topic(settings.kafka, url, assumed_bytes)))
+                    return stack.enter_context(closing(topics.Topic(settings.kafka, url, assumed_bytes)))
         if name in (source.name, state.name, route.name):
             raise StreamerError(f"{url} is an output, but streamer reads that topic; choose another")
         rooms.append(place(name, {}).room)
         return DeferredTopic(outbox, name, rooms[-1])
 
-    sinks: list[Sink] = [
-        TopicSink(destination(each.to), partial(encode_messages, output=each))
-        for each in settings.output
-        if is_kafka(each.to)
-    ]
-    if (letters := settings.input.dead_letter) and is_kafka(letters):
-        sinks.append(DeadLetterSink(destination(letters)))
+    sinks = list(topic_sinks(settings, destination))
 
     # New for each session: under a shared id, what a failed producer left behind could be committed as ours.
     identity = f"{group}-{uuid.uuid4().hex[:16]}"

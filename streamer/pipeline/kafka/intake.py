@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamer.batch import Messages
-from streamer.transport.kafka.client import Log, Reader
+from streamer.transport.kafka.client import Log, LogReader
 
 FIRST_LIMIT, MAX_LIMIT = 500, 50_000  # Messages in one turn.
 TURN_SECONDS = 0.15, 0.6  # The limit moves to keep a turn's work in this range, whatever the sinks' speed.
@@ -35,7 +35,7 @@ class _Queue:
 
 
 class Intake:
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, reader: LogReader) -> None:
         self.limit = FIRST_LIMIT
         self._reader = reader
         self._taken = 0  # Since the last fill.

@@ -15,6 +15,7 @@ from streamer.pipeline.kafka.deployment import deploy
 from streamer.pipeline.kafka.session import Session
 from streamer.settings import Settings
 from streamer.sink import Sink
+from streamer.sources import Source
 from streamer.state.sqlite import SqliteStore
 from streamer.state.topic import Fetch
 from streamer.status import Status
@@ -30,9 +31,10 @@ YOUNG_OBJECTS = 200_000  # The clients make objects for each message. Few outliv
 
 
 def run(
-    settings: Settings, sinks: Sequence[Sink], status: Status, notifier: Notifier, stop: threading.Event
+    source: Source, sinks: Sequence[Sink], status: Status, notifier: Notifier, stop: threading.Event
 ) -> None:
     """Score the topic until `stop` is set. The caller closes `sinks`, which include `notifier`."""
+    settings = source.settings
     assumed, pause, connected = USUAL_MESSAGE_BYTES, 0.0, False
     with ExitStack() as lasting:
         seeds = _warm_up(settings, lasting)

@@ -3,6 +3,8 @@
 import logging
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -15,6 +17,7 @@ from streamer.pipeline.kafka import blocks
 from streamer.pipeline.kafka.checkpoint import Checkpoint, Seen, next_epoch
 from streamer.pipeline.kafka.deployment import Deployment
 from streamer.pipeline.kafka.outbox import Outbox
+from streamer.pipeline.stages import Stages
 from streamer.state.topic import TopicStore
 from streamer.state.topic_format import Stamp
 from streamer.transport.kafka.client import Committed, Log
@@ -22,6 +25,14 @@ from streamer.transport.kafka.client import Committed, Log
 log = logging.getLogger(__name__)
 
 CHECKPOINT, ALERTS = b"checkpoint", b"alerts"
+STAGES = b"stages/0", b"stages/1"  # Written in turn, so that the checkpoint's own outlasts a write cut short.
+
+
+class _Snapshot(NamedTuple):
+    offset: int
+    seen: Seen
+    stages: bytes
+    time: float
 
 
 class Partition:
@@ -41,15 +52,15 @@ class Partition:
         self._frozen = deployment.settings.state.frozen
         self._input_id = deployment.input.info.id
         self._seen = dict(point.seen)
-        self._snapshot: tuple[int, Seen, float] | None = None  # The one being written.
+        self._snapshot: _Snapshot | None = None  # The one being written.
         self._owed = 0  # Its records that are still to write.
         try:
+            self._stages = Stages(deployment.settings, store.notes.get(STAGES[point.stages]))
             for records in store.restored():
                 self.scorer.load(records)
         except StreamerError as error:
             raise StreamerError(f"topic {store.log.topic}: {error} (a new --group starts afresh)") from None
-        newest = store.newest()
-        self._ahead = newest.offset if newest.epoch == point.epoch else 0
+        self._ahead = store.offsets(point.epoch)  # Where stored models were saved, some after `replay`.
 
     @property
     def routed(self) -> bool:
@@ -65,7 +76,10 @@ class Partition:
 
     def score(self, batches: Sequence[Batch], end: int) -> Iterator[Results]:
         """Score input that ends before offset `end`, and lies wholly inside the replay or wholly after it."""
-        return self._score(batches, [batch.offsets for batch in batches], end)
+        for cut in [offset for offset in self._ahead if self.cursor < offset < end]:
+            yield from self._score([_only(batch, batch.offsets < cut) for batch in batches], cut)
+            batches = [blocks.take(batch, np.flatnonzero(batch.offsets >= cut)) for batch in batches]
+        yield from self._score(batches, end)
 
     def score_routed(self, messages: Messages) -> Iterator[Results]:
         for offset, block in zip(messages.offsets.tolist(), messages.values, strict=True):
@@ -75,7 +89,7 @@ class Partition:
             except ValueError:
                 log.warning("skipped offset %d of %s: streamer did not write it", offset, self.route)
                 batches = []
-            yield from self._score(batches, [np.full(len(batch), offset) for batch in batches], offset + 1)
+            yield from self._score(batches, offset + 1)
 
     def reach(self, offset: int) -> None:
         """Note that nothing before `offset` is left to score."""
@@ -87,7 +101,7 @@ class Partition:
         if not self._frozen:
             self.store.shelve(self.scorer.snapshot())
         self._owed = self.store.stamp(Stamp(self.point.epoch, self.cursor))
-        self._snapshot = self.cursor, dict(self._seen), time.time()
+        self._snapshot = _Snapshot(self.cursor, dict(self._seen), self._stages.dump(), time.time())
 
     def reroute(self, start: int) -> None:
         """From now on, forward the input and score the route from `start`. The models must be saved."""
@@ -118,20 +132,23 @@ class Partition:
         if model_bytes > 0:
             self._owed -= self.store.write_models(outbox.append, model_bytes)
         if self._snapshot and self._owed <= 0:
-            (self.point.replay, self.point.seen, self.snapshot_time), self._snapshot = self._snapshot, None
+            point, saved, self._snapshot = self.point, self._snapshot, None
+            point.replay, point.seen, self.snapshot_time = saved.offset, saved.seen, saved.time
+            if saved.stages != self.store.notes.get(STAGES[point.stages], b""):
+                point.stages = 1 - point.stages
+                self.store.write_note(outbox.append, STAGES[point.stages], saved.stages, stamp)
         self.store.write_note(outbox.append, CHECKPOINT, msgspec.json.encode(self.point), stamp)
 
     def _new_epoch(self) -> None:
-        self.point.epoch, self._ahead = next_epoch(self.point.epoch), 0
+        self.point.epoch, self._ahead = next_epoch(self.point.epoch), []
         self.cursor = self.point.replay = self.point.delivered
 
-    def _score(
-        self, batches: Sequence[Batch], offsets: list[NDArray[np.int64]], end: int
-    ) -> Iterator[Results]:
+    def _score(self, batches: Sequence[Batch], end: int) -> Iterator[Results]:
+        """No stored model may have been saved between the cursor and `end`."""
         silent = self.replaying
-        for batch, places in zip(batches, offsets, strict=True):
-            if self.cursor < self._ahead:
-                batch = self._unlearned(batch, places)
+        for batch in self._stages.process(batches):
+            if self._ahead and self.cursor < self._ahead[-1]:
+                batch = self._unlearned(batch)
             results = Results(batch, self.scorer.score(batch))
             if not silent:
                 yield results
@@ -143,9 +160,11 @@ class Partition:
         else:
             self.store.stamp(Stamp(self.point.epoch, self.cursor))
 
-    def _unlearned(self, batch: Batch, offsets: NDArray[np.int64]) -> Batch:
+    def _unlearned(self, batch: Batch) -> Batch:
         """Without the points of models that were saved after them: evicted, or in an unfinished snapshot."""
         reflected = np.array([self.store.reflects(key, self.point.epoch) for key in batch.keys], np.int64)
-        rest = blocks.take(batch, np.flatnonzero(offsets >= reflected[batch.key_index]))
-        rest.rejects = batch.rejects
-        return rest
+        return _only(batch, reflected[batch.key_index] <= self.cursor)
+
+
+def _only(batch: Batch, wanted: NDArray[np.bool_]) -> Batch:
+    return replace(blocks.take(batch, np.flatnonzero(wanted)), rejects=batch.rejects)

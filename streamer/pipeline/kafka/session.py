@@ -12,9 +12,9 @@ from streamer.formats import MessageDecoder
 from streamer.notify import Notifier
 from streamer.pipeline.dispatch import Dispatcher
 from streamer.pipeline.kafka import blocks, routing
+from streamer.pipeline.kafka.assignment import Assignment
 from streamer.pipeline.kafka.commit import Committer
 from streamer.pipeline.kafka.deployment import Deployment
-from streamer.pipeline.kafka.holdings import Holdings
 from streamer.pipeline.kafka.intake import Intake
 from streamer.pipeline.kafka.partition import Partition
 from streamer.sink import Sink
@@ -44,20 +44,23 @@ class Session:
         self._decoder = MessageDecoder(deployment.settings.input)
         self._dispatcher = Dispatcher([*deployment.sinks, *sinks], status)
         self._intake = Intake(deployment.cluster.reader(deployment.group, wait_ms=50))
-        self._holdings = Holdings(deployment, self._intake, notifier, seeds)
-        self._committer = Committer(deployment, self._holdings, self._dispatcher, notifier)
+        self._assignment = Assignment(deployment, self._intake, notifier, seeds)
+        self._committer = Committer(deployment, self._assignment, self._dispatcher, notifier)
         self._at_home: set[int] = set()  # Partitions whose points have all been at home, so far.
         self._heard, self._followed = time.monotonic(), -FOLLOW_SECONDS
         self._busy = False
-        status.scorers = lambda: [partition.scorer for partition in list(self._holdings.partitions.values())]
+        status.scorers = lambda: [
+            partition.scorer for partition in list(self._assignment.partitions.values())
+        ]
 
     def turn(self) -> None:
         status, intake = self._status, self._intake
         status.heartbeat = time.monotonic()
         if status.heartbeat - self._followed > (BUSY_FOLLOW_SECONDS if self._busy else FOLLOW_SECONDS):
             self._committer.wait()
-            if not self._holdings.follow():
+            if not self._assignment.follow():
                 status.lag = {}
+                self._notifier.report()
                 self._probe()
                 return
             self._followed = time.monotonic()
@@ -68,10 +71,9 @@ class Session:
         if count:
             self._heard = began
         else:
-            status.idle_time = began
             self._probe()
-        self._holdings.restore()
-        partitions = list(self._holdings.partitions.values())
+        self._assignment.restore()
+        partitions = list(self._assignment.partitions.values())
         for partition in partitions:
             self._steer(partition)
         crowded = self._score_routes([each for each in partitions if each.routed])
@@ -83,12 +85,13 @@ class Session:
     def finish(self) -> None:
         """Leave the next owner nothing to replay. Mid-rebalance the group would refuse, and it replays."""
         self._notifier.drain()
-        if self._holdings.member.assigned is not None:
-            self._committer.settle(list(self._holdings.partitions.values()))
+        if self._assignment.member.assigned is not None:
+            self._committer.settle(list(self._assignment.partitions.values()))
 
     def close(self) -> None:
         self._committer.close()
-        self._holdings.close()
+        self._assignment.close()
+        self._notifier.report()
         status = self._status
         status.scorers, status.lag, status.restoring, status.restore_progress = tuple, {}, True, 0.0
 
@@ -143,8 +146,8 @@ class Session:
         taken = {source: messages for source in free if (messages := intake.take(source))}
         if not crowded:
             starting = [
-                *self._holdings.restores,
-                *(n for n, each in self._holdings.partitions.items() if each.replaying),
+                *self._assignment.restores,
+                *(n for n, each in self._assignment.partitions.items() if each.replaying),
             ]
             awaited = [Log(self._deployment.input.name, number) for number in starting]
             taken |= intake.take_oldest([source for source in by_log if source not in free], awaited)
@@ -185,7 +188,7 @@ class Session:
         for partition, some in decoded.items():
             if rejects[partition.number]:
                 batch = replace(blocks.take(some[0], NO_ROWS), rejects=rejects[partition.number])
-                self._dispatcher.process(partition.scorer, batch)
+                self._dispatcher.deliver(Results(batch, partition.scorer.score(batch)))
 
     def _deliver(self, scored: Iterable[Results]) -> None:
         for results in scored:
@@ -201,11 +204,12 @@ class Session:
             self._heard = time.monotonic()
 
     def _report(self) -> None:
-        status, holdings, lag = self._status, self._holdings, self._intake.lag
-        live = [partition for partition in holdings.partitions.values() if not partition.replaying]
-        status.restoring = bool(holdings.restores) or len(live) < len(holdings.partitions)
-        status.restore_progress = holdings.progress()
+        status, assignment, lag = self._status, self._assignment, self._intake.lag
+        live = [partition for partition in assignment.partitions.values() if not partition.replaying]
+        status.restoring = bool(assignment.restores) or len(live) < len(assignment.partitions)
+        status.restore_progress = assignment.progress()
         status.lag = {each.number: lag(each.input) + (lag(each.route) if each.route else 0) for each in live}
+        self._notifier.report(lag=status.lag)
         saves = not self._deployment.settings.state.frozen
         status.snapshot_time = min((each.snapshot_time for each in live if saves), default=None)
 

@@ -69,7 +69,7 @@ class Member(Protocol):
         """Fails if the group has moved on without this member."""
 
 
-class Reader(Protocol):
+class LogReader(Protocol):
     """Reads committed messages from chosen offsets. An offset out of range is an interruption."""
 
     def start(self, log: Log, offset: int) -> None: ...
@@ -122,7 +122,7 @@ class Cluster(Protocol):
 
     def member(self, group: str, topic: str) -> Member: ...
 
-    def reader(self, group: str, wait_ms: int) -> Reader:
+    def reader(self, group: str, wait_ms: int) -> LogReader:
         """It neither joins `group` nor commits. `wait_ms` is how long the broker may hold an empty fetch."""
 
     def writer(self, batch_bytes: int, transactional_id: str | None = None) -> Writer: ...

@@ -23,7 +23,7 @@ from streamer.settings.kafka import Kafka
 from streamer.transport.kafka import client
 from streamer.transport.kafka.client import Bounds, Log, TopicInfo
 from streamer.transport.kafka.confluent.faults import Faults, ignoring
-from streamer.transport.kafka.confluent.streams import Member, Reader, Writer
+from streamer.transport.kafka.confluent.streams import LogReader, Member, Writer
 from streamer.transport.kafka.properties import resolve
 
 LEADER_CHANGES = {
@@ -97,9 +97,9 @@ class ConfluentCluster:
             self._faults, self._consumer(group, {"partition.assignment.strategy": "range"}), group, topic
         )
 
-    def reader(self, group: str, wait_ms: int) -> Reader:
+    def reader(self, group: str, wait_ms: int) -> LogReader:
         config = {"fetch.wait.max.ms": wait_ms, "enable.partition.eof": True}
-        return Reader(self._faults, self._consumer(group, config))
+        return LogReader(self._faults, self._consumer(group, config))
 
     def writer(self, batch_bytes: int, transactional_id: str | None = None) -> Writer:
         config = {

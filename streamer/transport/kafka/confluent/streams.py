@@ -57,7 +57,7 @@ class Member:
         return [TopicPartition(self._topic, partition, *each) for partition, each in offsets.items()]
 
 
-class Reader:
+class LogReader:
     def __init__(self, faults: Faults, consumer: Any) -> None:
         self._faults, self._consumer = faults, consumer
         self._positions: dict[Log, int] = {}

@@ -6,16 +6,9 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
 
-from kafka import (
-    KafkaAdminClient,
-    KafkaConsumer,
-    TopicPartition,
-    errors,
-)
+from kafka import KafkaAdminClient, TopicPartition, errors
 from kafka.admin import ConfigResource, ConfigResourceType, OffsetSpec
 from kafka.coordinator.assignors.range import RangePartitionAssignor
-from kafka.net.compat import KafkaNetClient
-from kafka.protocol.producer import EndTxnRequest
 
 from streamer.errors import StreamerError
 from streamer.settings.kafka import Kafka
@@ -23,7 +16,8 @@ from streamer.transport.kafka import client
 from streamer.transport.kafka.client import Bounds, Log, TopicInfo
 from streamer.transport.kafka.kafka_python.config import translate
 from streamer.transport.kafka.kafka_python.faults import Faults, within
-from streamer.transport.kafka.kafka_python.streams import Member, Producer, Reader, Writer
+from streamer.transport.kafka.kafka_python.private import Consumer, Network, Producer
+from streamer.transport.kafka.kafka_python.streams import LogReader, Member, Writer
 from streamer.transport.kafka.properties import resolve
 
 
@@ -87,8 +81,8 @@ class KafkaPythonCluster:
         consumer = self._consumer(group_id=group, partition_assignment_strategy=[RangePartitionAssignor])
         return Member(self._faults, consumer, group, topic)
 
-    def reader(self, group: str, wait_ms: int) -> Reader:
-        return Reader(self._faults, self._consumer(fetch_max_wait_ms=wait_ms, group_instance_id=None))
+    def reader(self, group: str, wait_ms: int) -> LogReader:
+        return LogReader(self._faults, self._consumer(fetch_max_wait_ms=wait_ms, group_instance_id=None))
 
     def writer(self, batch_bytes: int, transactional_id: str | None = None) -> Writer:
         producer = self._make(
@@ -102,7 +96,7 @@ class KafkaPythonCluster:
         self._made.callback(producer.close)
         if transactional_id:
             with self._faults.explained("start transactions"):
-                self._network.api_version(EndTxnRequest, max_version=3)  # Raises if the broker lacks it.
+                self._network.require_transactions()
                 producer.init_transactions()
             self._made.callback(_quietly, producer.abort_transaction)
         return Writer(self._faults, producer)
@@ -116,13 +110,13 @@ class KafkaPythonCluster:
             "auto_offset_reset": "none",
             "isolation_level": "read_committed",
         }
-        consumer = self._make(KafkaConsumer, **fixed, **config)
+        consumer = self._make(Consumer, **fixed, **config)
         self._made.callback(_quietly, partial(consumer.close, timeout_ms=client.CLOSE_SECONDS * 500))
         return consumer
 
     def _make(self, kind: Any, **config: Any) -> Any:
         def network(**options: Any) -> Any:
-            made = self._network = KafkaNetClient(**options)
+            made = self._network = Network(**options)
             if kind is not Producer:  # Its thread would outlive a constructor that fails.
                 self._made.callback(_quietly, made.close)
             return made

@@ -1,6 +1,5 @@
 """kafka-python's failures as streamer's, and limits on its waiting."""
 
-import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -8,12 +7,11 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from kafka import (
-    errors,
-)
+from kafka import errors
 
 from streamer.transport.kafka import client
 from streamer.transport.kafka.client import Interrupted
+from streamer.transport.kafka.kafka_python.private import capture_log
 
 T = TypeVar("T")
 
@@ -29,34 +27,17 @@ REFUSALS = (
     errors.PolicyViolationError,
     errors.UnsupportedCodecError,
 )
+TELLING = (*REFUSALS, errors.KafkaConnectionError)  # Of the errors that the library only logs.
 INTERRUPTIONS = (
     (errors.MessageSizeTooLargeError, client.TooLarge),
     (errors.IncompatibleBrokerVersion | errors.UnsupportedVersionError, client.Unsupported),
 )
 
 
-class _Causes(logging.Handler):
-    """Keeps the library's log, which can hold secrets, out of ours. Only it says why a connection failed."""
-
-    latest: tuple[float, Exception | None] = (0.0, None)
-    refusal = latest
-
-    def emit(self, record: logging.LogRecord) -> None:
-        for cause in record.args or ():
-            if isinstance(cause, REFUSALS):
-                self.refusal = time.monotonic(), cause
-            elif isinstance(cause, errors.KafkaConnectionError):
-                self.latest = time.monotonic(), cause
-
-
-_causes = _Causes()
-logging.getLogger("kafka").addHandler(_causes)
-logging.getLogger("kafka").propagate = False
-
-
 class Faults:
     def __init__(self, servers: str, timeout: float) -> None:
         self._servers, self.timeout = servers, timeout
+        self._logged = capture_log()
 
     @contextmanager
     def explained(self, action: str) -> Iterator[None]:
@@ -64,7 +45,7 @@ class Faults:
         try:
             yield
         except (errors.KafkaError, TimeoutError) as error:
-            logged = [cause for when, cause in (_causes.latest, _causes.refusal) if when >= began]
+            logged = [each for each in self._logged.since(began) if isinstance(each, TELLING)]
             causes = [*error.args, error, *logged]
             if refused := next((cause for cause in causes if isinstance(cause, REFUSALS)), None):
                 raise client.refusal(self._servers, action, refused) from None

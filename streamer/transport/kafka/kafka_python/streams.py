@@ -4,12 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, wait
 from typing import Any
 
-from kafka import (
-    KafkaProducer,
-    OffsetAndMetadata,
-    TopicPartition,
-)
-from kafka.consumer.fetcher import Fetcher
+from kafka import OffsetAndMetadata, TopicPartition
 
 from streamer.batch import Messages
 from streamer.transport.kafka import client
@@ -31,12 +26,10 @@ class Member:
             consumer.beginning_offsets([TopicPartition(topic, 0)], faults.timeout * 1000)
 
     def poll(self, seconds: float) -> None:
-        coordinator = self._consumer._coordinator
         with self._faults.explained(f"join group {self._group}"):
-            coordinator.poll_heartbeat()
-            if not self._joining and (self.assigned is None or coordinator.need_rejoin()):
-                coordinator.request_rejoin()
-                self.assigned, self._joining = None, in_background(coordinator.ensure_active_group)
+            self._consumer.check_heartbeat()
+            if not self._joining and (self.assigned is None or self._consumer.must_rejoin()):
+                self.assigned, self._joining = None, in_background(self._consumer.start_join())
             if not self._joining or not wait([self._joining], seconds).done:
                 return
             joined, self._joining = self._joining, None
@@ -64,15 +57,7 @@ class Member:
         return {TopicPartition(self._topic, p): OffsetAndMetadata(*each) for p, each in offsets.items()}
 
 
-def _contains_abort_marker(_: Any, batch: Any) -> bool:
-    """The library's own raises on a marker that compaction has emptied, so no restore could pass one."""
-    return batch.is_control_batch and any(record.abort for record in batch)
-
-
-Fetcher.PartitionRecords._contains_abort_marker = _contains_abort_marker
-
-
-class Reader:
+class LogReader:
     def __init__(self, faults: Faults, consumer: Any) -> None:
         self._faults, self._consumer = faults, consumer
 
@@ -98,26 +83,6 @@ class Reader:
 
     def end(self, log: Log) -> int:
         return self._consumer.highwater(TopicPartition(*log)) or 0
-
-
-class Producer(KafkaProducer):
-    """Closes at once. The original first flushes, and if that fails its thread lives on to send later."""
-
-    closing = False
-
-    def __str__(self) -> str:
-        return "producer"  # The original is formatted for each message, logged or not.
-
-    def _partition(self, topic: str, partition: int, *_: object) -> int:
-        return partition  # Always given. The original lists the cluster's topics for each message.
-
-    def flush(self, timeout: float | None = None) -> None:
-        if not self.closing:
-            super().flush(timeout)
-
-    def close(self, timeout: float | None = None, null_logger: bool = False) -> None:
-        self.closing = True
-        super().close(0, null_logger)
 
 
 class Writer:

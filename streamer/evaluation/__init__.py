@@ -1,1 +1,0 @@
-"""Measures detection against a user's own labels."""

@@ -1,0 +1,1 @@
+"""Decides which incidents and silences page. Start at `decider.py`."""

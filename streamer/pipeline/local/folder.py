@@ -1,0 +1,98 @@
+"""Restores a local run from its state folder, and saves it there."""
+
+import logging
+import time
+
+from streamer.batch import Batch
+from streamer.detector.scorer import Scorer
+from streamer.errors import StreamerError
+from streamer.notify import Notifier
+from streamer.pipeline.stages import Stages
+from streamer.sources import Source
+from streamer.state.sqlite import SqliteStore
+from streamer.status import Status
+
+log = logging.getLogger(__name__)
+
+ALERTS, STAGES = "notifier", "stages"  # The names of notes.
+
+
+class StateFolder:
+    """Keeps the models, the stages' state, the alerts and the source's position as one snapshot.
+
+    With no `state.dir` it keeps nothing. Nor does a frozen run: an incident saved without its
+    model could never resolve.
+    """
+
+    def __init__(self, source: Source, notifier: Notifier, status: Status) -> None:
+        state = source.settings.state
+        self.admitted = False  # Whether any point has been read.
+        self._settings, self._notifier, self._status = source.settings, notifier, status
+        self._position_name = source.position_name
+        self._store = SqliteStore(state.dir, read_only=state.frozen) if state.dir else None
+        self._kept = None if state.frozen else self._store
+        self._stored_keyed: set[bool] = set()  # Whether the stored models have keys.
+        self._saved: object = None
+
+    @property
+    def keeps(self) -> bool:
+        return self._kept is not None
+
+    def restore(self) -> tuple[Scorer, Stages, bytes]:
+        """Load every model, so that a damaged or unfitting one stops the run before it reads anything."""
+        self._scorer = Scorer(self._settings, self._store)
+        self._status.scorers = lambda: (self._scorer,)
+        if self._store:
+            self._load(self._store)
+        notes = self._kept.notes() if self._kept else {}
+        self._stages = Stages(self._settings, notes.get(STAGES))
+        self._notifier.load(None, notes.get(ALERTS))
+        self._status.restoring, self._status.restore_progress = False, 1.0
+        return self._scorer, self._stages, notes.get(self._position_name, b"")
+
+    def admit(self, batch: Batch) -> None:
+        """Refuse an input whose first points do not go with the stored models."""
+        if self.admitted or not len(batch):
+            return
+        if self._stored_keyed:
+            keyed = bool(self._settings.input.key) or any(batch.keys)
+            if keyed not in self._stored_keyed and self._stored_keyed.isdisjoint(map(bool, batch.keys)):
+                stored, given = ("no key", "keys") if keyed else ("keys", "no key")
+                raise StreamerError(
+                    f"the state in {self._settings.state.dir} was built with {stored}, but this input has "
+                    f"{given}; use the same --key as then, or another folder"
+                )
+        self.admitted = True
+
+    def save(self, position: bytes) -> None:
+        """Call this only once the sinks have delivered all that precedes `position`."""
+        if not self._kept:
+            return
+        notes = {
+            ALERTS: self._notifier.dump(None),
+            STAGES: self._stages.dump(),
+            self._position_name: position,
+        }
+        if (current := (self._status.points, notes)) != self._saved:
+            self._kept.save(self._scorer.snapshot(), notes)
+            self._saved = current
+        self._status.snapshot_time = time.time()
+
+    def close(self) -> None:
+        if self._store:
+            self._store.close()
+
+    def _load(self, store: SqliteStore) -> None:
+        total, done = store.count(), 0
+        if not total and self._settings.state.frozen:
+            raise StreamerError(f"state.frozen is set, but {store.folder} holds no models; run without it")
+        for records in store.chunks():
+            try:
+                self._scorer.load(records)
+            except StreamerError as error:
+                raise StreamerError(f"cannot use the state in {store.folder}: {error}") from None
+            self._stored_keyed.update(map(bool, records))
+            done += len(records)
+            self._status.restore_progress, self._status.heartbeat = done / total, time.monotonic()
+        if total:
+            log.info("restored %d %s from %s", total, "models" if total > 1 else "model", store.folder)

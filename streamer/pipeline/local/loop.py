@@ -1,0 +1,57 @@
+"""Decoding, scoring and writing overlap, each in its own thread."""
+
+import threading
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, closing
+
+from streamer.batch import Batch, Results
+from streamer.notify import Notifier
+from streamer.pipeline.dispatch import Dispatcher, conclude
+from streamer.pipeline.local.delivery import Delivery
+from streamer.pipeline.local.folder import StateFolder
+from streamer.pipeline.local.prefetch import Prefetch
+from streamer.sink import Sink
+from streamer.sources import Source
+from streamer.status import Status
+
+
+def run(
+    source: Source, sinks: Sequence[Sink], status: Status, notifier: Notifier, stop: threading.Event
+) -> None:
+    """Score the source until it ends or `stop` is set. `sinks` include `notifier`, and stay open."""
+    settings = source.settings
+    with ExitStack() as stack:
+        folder = stack.enter_context(closing(StateFolder(source, notifier, status)))
+        scorer, stages, source.position = folder.restore()
+        position = source.position  # Of the last batch scored; the source's own runs ahead.
+        delivery = stack.enter_context(closing(Delivery(Dispatcher(sinks, status), status)))
+        arrivals = stack.enter_context(closing(Prefetch(source, stop)))
+
+        def score(batches: Iterable[Batch], read_time: float) -> None:
+            for batch in batches:
+                delivery.send(Results(batch, scorer.score(batch)), read_time)
+
+        saved = time.monotonic()
+        for arrival in arrivals:
+            if arrival:
+                folder.admit(arrival.batch)
+                score(stages.process([arrival.batch]), arrival.time)
+                position, status.input_progress = arrival.position, arrival.progress
+            else:
+                delivery.wait()
+                status.heartbeat = time.monotonic()
+                notifier.report(idle=True)
+            if time.monotonic() - saved >= settings.state.snapshot_seconds:
+                delivery.flush()
+                folder.save(position)
+                saved = time.monotonic()
+
+        stopped = stop.is_set()
+        score(stages.process([], last=not folder.keeps), time.monotonic())
+        delivery.flush()
+        notifier.drain()
+        folder.save(position if arrivals.error else source.position)
+    if arrivals.error:
+        raise arrivals.error
+    conclude(status, usable=stopped or folder.admitted or bool(source.position))

@@ -1,0 +1,37 @@
+"""What the commands expect of a source."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, ClassVar
+
+from streamer.settings import Settings
+
+if TYPE_CHECKING:
+    from streamer.batch import Batch
+    from streamer.formats.sample import Sample
+
+
+class Source(ABC):
+    """Making one opens nothing. `read` moves `position` and `progress` past a batch, then yields it."""
+
+    position_name: ClassVar[str]  # In the state folder. Each kind has its own, as it alone can read it.
+    partitioned: ClassVar[bool] = False  # A group of processes shares it, in a loop that keeps its own state.
+    default_time: ClassVar[str] = ""  # What dates a point that has no time field, in words.
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.name = settings.input.source  # For titles, so it must hold no secret.
+        self.labels: Mapping[str, str] = {}  # For its alerts.
+        self.finite = False  # Whether it has an end, so that a run stopped before it is unfinished.
+        self.keyboard = False  # Whether it would wait for someone to type.
+        self.position = b""  # Where `read` goes on from. The loop saves it with the models, and restores it.
+        self.progress: float | None = None  # The share that has been read, if that is known.
+
+    @abstractmethod
+    def read(self, stop: threading.Event, *, follow: bool) -> Iterator["Batch"]:
+        """The batches, until `stop` is set. Unless asked to `follow` the present, it must end by itself."""
+
+    @abstractmethod
+    def sample(self) -> "Sample":
+        """A few records, for `streamer check`. It leaves no trace."""
