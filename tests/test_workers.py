@@ -20,7 +20,7 @@ from streamer.settings.kafka import Kafka
 from streamer.settings.operations import Monitoring
 from streamer.status import Status
 from streamer.workers import supervise
-from tests.conftest import free_port, wait_until
+from tests.conftest import free_port, skip_if_quick, wait_until
 from tests.metrics.scrape import answers, scrape
 
 
@@ -50,6 +50,7 @@ def main(port):
 
 @pytest.fixture
 def supervisor():
+    skip_if_quick()
     port = free_port()
     command = [sys.executable, "-c", f"from {__name__} import main; main({port})"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}

@@ -1,7 +1,6 @@
 """A real Apache Kafka broker on loopback, run from Maven Central's artifacts."""
 
 import hashlib
-import os
 import shutil
 import socket
 import subprocess
@@ -15,6 +14,8 @@ import confluent_kafka as ck
 import platformdirs
 import pytest
 from confluent_kafka.admin import AdminClient, NewTopic
+
+from tests.conftest import require
 
 POM = Path(__file__).with_name("pom.xml")
 USER, PASSWORD = "alice", "correct-horse-battery"
@@ -194,9 +195,7 @@ class Broker:
 @pytest.fixture(scope="session")
 def broker(request, tmp_path_factory):
     """The session's one broker, however many modules import this fixture."""
-    if missing := [tool for tool in ("java", "keytool", "mvn") if not shutil.which(tool)]:
-        refuse = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        refuse(f"a real Kafka broker needs Java 17 and Maven; not found: {', '.join(missing)}")
+    require(all(map(shutil.which, ("java", "keytool", "mvn"))), "Java 17 and Maven, for a real Kafka broker")
     if _RUNNING not in request.config.stash:
         stack = ExitStack()
         request.config.add_cleanup(stack.close)
