@@ -39,7 +39,7 @@ def supervise(settings: Settings, work: Work) -> None:
             from streamer.metrics.server import Server
 
             server = Server(
-                settings, lambda: [w.readout for w in workers], lambda: [w.pulse for w in workers]
+                settings, lambda: [w.readout for w in workers], lambda: [w.readout.pulse for w in workers]
             )
             stack.enter_context(closing(server))
         for worker in workers:
@@ -48,7 +48,7 @@ def supervise(settings: Settings, work: Work) -> None:
         log.info("started %d workers: %s", len(workers), ", ".join(f"pid {w.process.pid}" for w in workers))
 
         while not signals and all(worker.process.is_alive() for worker in workers):
-            _listen(workers)
+            _receive(workers)
         first = [worker for worker in workers if not worker.process.is_alive()]
         if not signals:
             log.warning("%s has ended; stopping the others", first[0].process.name)
@@ -58,7 +58,7 @@ def supervise(settings: Settings, work: Work) -> None:
         while any(worker.process.is_alive() for worker in workers):
             if time.monotonic() > deadline or signals.count(signal.SIGINT) > 1:
                 break
-            _listen(workers)
+            _receive(workers)
     if failures := [failure for worker in [*first, *workers] if (failure := worker.failure())]:
         raise StreamerError(failures[0])
 
@@ -69,16 +69,12 @@ class _Worker:
     def __init__(self, name: str, settings: Settings, work: Work) -> None:
         context = multiprocessing.get_context("spawn")  # Forking a process that has threads is unsafe.
         self.inbox, self._outbox = context.Pipe(duplex=False)
-        self.process = context.Process(target=_live, args=(settings, work, self._outbox), name=name)
+        self.process = context.Process(target=_work, args=(settings, work, self._outbox), name=name)
         self.readout = Readout(Pulse(time.monotonic(), restoring=True))
         self._error: str | None = None
 
-    @property
-    def pulse(self) -> Pulse:
-        return self.readout.pulse
-
     def start(self) -> None:
-        # Ctrl-C goes to the whole process group. A worker is born deaf to it, and is told by SIGTERM.
+        # Ctrl-C goes to the whole process group. A worker ignores it, and is stopped by SIGTERM.
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
         self.process.start()
         signal.signal(signal.SIGINT, handler)
@@ -114,13 +110,13 @@ class _Worker:
         return f"{name} ended with status {code}; its error is above" if code else None
 
 
-def _listen(workers: list[_Worker]) -> None:
+def _receive(workers: list[_Worker]) -> None:
     wait([worker.inbox for worker in workers if not worker.inbox.closed], timeout=0.1)
     for worker in workers:
         worker.receive()
 
 
-def _live(settings: Settings, work: Work, outbox: Connection) -> None:
+def _work(settings: Settings, work: Work, outbox: Connection) -> None:
     """The life of a worker."""
     logs.configure(settings.monitoring)
     sending = threading.Lock()

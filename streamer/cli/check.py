@@ -26,7 +26,6 @@ def command(settings: Settings) -> None:
 
     Nothing is stored, and on Kafka no group is joined and no offset committed.
     """
-    logs.configure(settings.monitoring)
     logging.getLogger("streamer.formats").setLevel(logging.WARNING)  # The table says the rest.
     _show("Settings", "valid")
     if (source := source_of(settings)).keyboard:

@@ -6,7 +6,6 @@ from contextlib import closing
 
 import click
 
-from streamer import logs
 from streamer.cli.options import INPUT, with_settings
 from streamer.errors import StreamerError
 from streamer.settings import Settings
@@ -51,7 +50,6 @@ def command(
     Example:
       streamer evaluate history.csv --label outage --key host
     """
-    logs.configure(settings.monitoring)
     if source_of(settings).keyboard:
         raise click.UsageError("Name a file of labelled points.")
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-from streamer import logs
 from streamer.cli.options import INPUT, with_settings
 from streamer.errors import StreamerError
 from streamer.settings import Settings
@@ -38,7 +37,6 @@ def command(settings: Settings, **method: Any) -> None:
       streamer fit history.csv --key host --state models
       streamer run live.csv --key host --state models
     """
-    logs.configure(settings.monitoring)
     if not settings.state.dir:
         raise click.UsageError("Name a folder for the models with --state DIR.")
     if (source := source_of(settings)).keyboard:

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from streamer import logs
 from streamer.settings.load import load
 
 # The setting behind each is in `settings.load.FLAGS`.
@@ -49,7 +50,7 @@ Command = Callable[..., Any]
 
 
 def with_settings(*names: str) -> Callable[[Command], Command]:
-    """Give a command `--config` and the named flags, and pass it the outcome as `settings`.
+    """Give a command `--config` and the named flags, set up its logs, and pass it the `settings`.
 
     "source" is the optional SOURCE argument. The command's own options pass through.
     """
@@ -58,7 +59,9 @@ def with_settings(*names: str) -> Callable[[Command], Command]:
         @functools.wraps(function)
         def command(config: str | None, **options: Any) -> Any:
             flags = {name: value for name in names if (value := options.pop(name))}
-            return function(settings=load(config, os.environ, flags), **options)
+            settings = load(config, os.environ, flags)
+            logs.configure(settings.monitoring)
+            return function(settings=settings, **options)
 
         decorated: Command = command
         for name in reversed(names):

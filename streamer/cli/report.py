@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from streamer import logs, wording
+from streamer import wording
 from streamer.cli.options import INPUT, with_settings
 from streamer.errors import StreamerError
 from streamer.logs import printable
@@ -31,7 +31,6 @@ def command(settings: Settings, output: str, max_keys: int, show: tuple[str, ...
       streamer report metrics.csv --key host -o metrics.html
       streamer report --state models
     """
-    logs.configure(settings.monitoring)
     source, path = source_of(settings), Path(output)
     configured = settings.input.source != STANDARD and not source.partitioned
     named = click.get_current_context().params["source"] or configured

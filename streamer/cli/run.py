@@ -16,7 +16,6 @@ from typing import TYPE_CHECKING
 
 import click
 
-from streamer import logs
 from streamer.cli.options import ALL, with_settings
 from streamer.errors import StreamerError
 from streamer.settings import Settings
@@ -45,7 +44,6 @@ def command(settings: Settings) -> None:
       streamer run metrics.csv --key host --emit alerts
       streamer run kafka://localhost:9092/metrics --to kafka://localhost:9092/scores
     """
-    logs.configure(settings.monitoring)
     try:
         _check(settings)
         if settings.kafka.workers > 1:

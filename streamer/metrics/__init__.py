@@ -27,21 +27,10 @@ def report_to(send: Callable[[Readout], None]) -> None:
 
 def serve(settings: Settings, status: Status, notifier: Notifier) -> Sink:
     """Start serving, if the settings ask for it. The sink counts results; closing it ends the service."""
-    return _Unmetered() if settings.monitoring.metrics is None else _Metered(settings, status, notifier)
+    return Sink() if settings.monitoring.metrics is None else _Metered(settings, status, notifier)
 
 
-class _Unmetered:
-    def write(self, results: Results) -> None:
-        pass
-
-    def flush(self) -> None:
-        pass
-
-    def close(self) -> None:
-        pass
-
-
-class _Metered(_Unmetered):
+class _Metered(Sink):
     def __init__(self, settings: Settings, status: Status, notifier: Notifier) -> None:
         self._meter = meter = Meter(settings.monitoring, status, notifier)
         if _send:

@@ -26,7 +26,7 @@ class Meter:
         # Scorers come and go with partitions, but a counter must not fall.
         self._evictions = 0
         self._evictions_seen: WeakKeyDictionary[object, int] = WeakKeyDictionary()
-        self._reading = threading.Lock()
+        self._lock = threading.Lock()
 
     def count(self, results: Results) -> None:
         batch, verdicts = results
@@ -61,7 +61,7 @@ class Meter:
         lows["restore_progress_ratio",] = status.restore_progress if status.restoring else 1.0
         if status.snapshot_time is not None:
             highs["snapshot_age_seconds",] = max(0.0, time.time() - status.snapshot_time)
-        with self._reading:
+        with self._lock:
             self._read_models(readout)
         self._read_notifier(readout)
         _read_process(readout)

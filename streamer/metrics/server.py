@@ -32,7 +32,7 @@ class Server(socketserver.ThreadingTCPServer):
         readouts: Callable[[], Sequence[Readout]],
         pulses: Callable[[], Sequence[Pulse]],
     ) -> None:
-        self._settings, self._readings, self._pulses = settings, readouts, pulses
+        self._settings, self._readouts, self._pulses = settings, readouts, pulses
         address = settings.monitoring.address()
         assert address
         host, port = address
@@ -55,7 +55,7 @@ class Server(socketserver.ThreadingTCPServer):
 
     def answer(self, path: str) -> tuple[HTTPStatus, bytes]:
         if path == "/metrics":
-            return HTTPStatus.OK, generate_latest(Exposition(self._settings, self._readings()))
+            return HTTPStatus.OK, generate_latest(Exposition(self._settings, self._readouts()))
         if path not in ("/healthz", "/readyz"):
             return HTTPStatus.NOT_FOUND, b"try /metrics, /healthz or /readyz\n"
         pulses = self._pulses()

@@ -15,6 +15,7 @@ from streamer.notify.decide.policy import Policy
 from streamer.notify.decide.watermark import LoopReport
 from streamer.notify.queue import Queues
 from streamer.settings import Settings
+from streamer.sink import Sink
 from streamer.wording import count
 
 if TYPE_CHECKING:
@@ -36,8 +37,8 @@ class Deliveries(NamedTuple):
     dropped: dict[str, int]
 
 
-class Notifier:
-    """A sink that never waits for a receiver. It keeps a decider by partition: None for files and pipes."""
+class Notifier(Sink):
+    """It never waits for a receiver: what is undelivered is in `dump`. A file or pipe is partition None."""
 
     def __init__(
         self, settings: Settings, source_labels: Mapping[str, str] | None = None, *, durable: bool = False
@@ -64,12 +65,9 @@ class Notifier:
                 self._decider(results.batch.partition).observe(results, time.time())
 
     def report(self, *, idle: bool = False, lag: Mapping[int, int] | None = None) -> None:
-        """Hear that the loop is turning: whether it found no input, or how far behind its partitions are."""
+        """Note that the loop is turning: whether it found no input, or how far behind its partitions are."""
         now = time.monotonic()
         self._loop = LoopReport(now, now if idle else self._loop.idle, dict(lag or {}))
-
-    def flush(self) -> None:
-        """Waits for nothing: what is undelivered is in `dump`."""
 
     def dump(self, partition: int | None) -> bytes:
         """Under 900 kB for a Kafka partition. While nothing changes it is cheap, and equal to the last."""

@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from streamer.batch import Results
 from streamer.logs import printable
 from streamer.settings.convert import nearest
+from streamer.sink import Sink
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +29,7 @@ def unmatched(tables: Iterable[str], features: Collection[str]) -> list[str]:
     return complaints
 
 
-class RuleWatch:
+class RuleWatch(Sink):
     """A sink that warns once: when its patience or the input ends."""
 
     def __init__(self, tables: Iterable[str]) -> None:
@@ -45,9 +46,6 @@ class RuleWatch:
         self._deadline = self._deadline or time.monotonic() + PATIENCE_SECONDS
         if self._points >= PATIENCE_POINTS or time.monotonic() >= self._deadline:
             self._warn()
-
-    def flush(self) -> None:
-        pass
 
     def close(self) -> None:
         if self._points:

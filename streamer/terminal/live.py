@@ -13,6 +13,7 @@ from rich.text import Text
 
 from streamer import wording
 from streamer.batch import Results
+from streamer.sink import Sink
 from streamer.status import Status
 from streamer.terminal.incidents import IncidentBoard, table
 from streamer.terminal.progress import bar
@@ -27,7 +28,7 @@ FULL_SCORE = 8  # The score that fills the sparkline's height.
 MAX_INCIDENTS = 10
 
 
-class LiveView:
+class LiveView(Sink):
     """A sink that draws on stdout from when it is made, and leaves a summary there when closed."""
 
     def __init__(self, status: Status, console: Console | None = None) -> None:
@@ -55,9 +56,6 @@ class LiveView:
                 recent = max(self._rate * SPARKLINE_SECONDS, 2 * len(results.batch))
             self._sparkline.add(verdicts.score, verdicts.anomaly, recent / self._sparkline.width)
             self._board.add(results)
-
-    def flush(self) -> None:
-        pass
 
     def close(self) -> None:
         self._screen.close()

@@ -8,14 +8,14 @@ from rich.progress_bar import ProgressBar as Bar
 from rich.table import Table
 
 from streamer import wording
-from streamer.batch import Results
+from streamer.sink import Sink
 from streamer.status import Status
 from streamer.terminal.screen import Screen
 
 QUIET_SECONDS = 0.5  # Work shorter than this shows no bar.
 
 
-class ProgressBar:
+class ProgressBar(Sink):
     """Shows `status.points` and `status.input_progress` on stderr, if that is a terminal, until closed.
 
     It is a sink, but needs no writes: other work can update the status inside `contextlib.closing`.
@@ -25,12 +25,6 @@ class ProgressBar:
         self._status, self._label = status, label
         self._began = time.monotonic()
         self._screen = Screen(console or Console(stderr=True), self.draw)
-
-    def write(self, results: Results) -> None:
-        pass
-
-    def flush(self) -> None:
-        pass
 
     def close(self) -> None:
         self._screen.close()

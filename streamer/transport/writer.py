@@ -15,6 +15,7 @@ from pathlib import Path
 
 from streamer.batch import Results
 from streamer.errors import StreamerError
+from streamer.sink import Sink
 from streamer.transport import STANDARD
 
 log = logging.getLogger(__name__)
@@ -26,7 +27,7 @@ OTHER_SUFFIXES = (".csv", ".tsv", ".parquet", ".gz")
 OWN_LINE = re.compile(rb'\{("partition":\d+,)?"offset":\d+,.*"(score|reason)":')
 
 
-class LineSink:
+class LineSink(Sink):
     """Writes each batch at once, unbuffered.
 
     `shared` is for a destination that other processes write too. `stop` is set when the

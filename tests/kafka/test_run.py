@@ -16,6 +16,7 @@ from streamer.transport.kafka.address import partition_of
 from streamer.transport.kafka.sampling import sample
 from tests.conftest import free_port, records, run_streamer, wait_until
 from tests.kafka.rig import by_key, points, unplaced
+from tests.notify.conftest import make_hook  # noqa: F401
 
 
 def lines(stream, count):
@@ -166,6 +167,16 @@ def test_a_slow_sink_slows_the_reading_and_shows_as_lag(rig):
     wait_until(lambda: metric("streamer_consumer_lag") == 0)
     assert (metric("streamer_points_total"), metric("streamer_keys ")) == (20_000, 9)
     assert by_key(rig.finish()) == rig.clean_run()
+
+
+@pytest.mark.parametrize("client", ["kafka-python"])
+def test_keys_that_fall_silent_page_with_their_topic(rig, make_hook):  # noqa: F811
+    hook = make_hook()
+    rig.settings["notify"] = {"webhook": [hook.url], "no_data_seconds": 1, "expire_seconds": 10**9}
+    rig.feed(90)
+    rig.start()
+    rig.wait(lambda: len(hook.taken) == 9)
+    assert {(body["kind"], body["labels"]["topic"]) for body in hook.taken} == {("no_data", rig.input)}
 
 
 def test_a_pipe_feeds_a_topic_and_a_sample_of_it_commits_nothing(broker, client):

@@ -31,7 +31,7 @@ class _Queue:
     waiting: Messages | None = None
     size: int = 0
     newest: int = EARLIEST  # The timestamp of the last message read.
-    heard: float = field(default_factory=time.monotonic)
+    last_read: float = field(default_factory=time.monotonic)
 
 
 class Intake:
@@ -68,7 +68,7 @@ class Intake:
             ).items():
                 queue, weight = self._queues[log], _size(messages)
                 queue.waiting, queue.size = _join(queue.waiting, messages), queue.size + weight
-                queue.next, queue.heard = int(messages.offsets[-1]) + 1, time.monotonic()
+                queue.next, queue.last_read = int(messages.offsets[-1]) + 1, time.monotonic()
                 queue.newest = int(messages.times[-1].astype(np.int64))
                 count, size = count + len(messages.offsets), size + weight
             if count - before < FIRST_LIMIT and time.monotonic() >= (until if count or busy else idle):
@@ -81,7 +81,7 @@ class Intake:
         return count
 
     def pace(self, count: int, seconds: float) -> None:
-        """Hear how long the work on `count` messages took."""
+        """Note how long the work on `count` messages took."""
         if seconds > TURN_SECONDS[1]:
             self.limit = max(1, self.limit // 2)
         elif seconds < TURN_SECONDS[0] and count >= self.limit:
@@ -129,7 +129,7 @@ class Intake:
         horizon = int(np.partition(everything, last)[last])
         for queue in (self._queues[log] for log in (*logs, *awaited)):
             coming = queue.next < queue.end and (queue.reading or not queue.opened)
-            if coming and time.monotonic() - queue.heard < PATIENCE_SECONDS:
+            if coming and time.monotonic() - queue.last_read < PATIENCE_SECONDS:
                 horizon = min(horizon, max(queue.newest - 1, EARLIEST))
         counts = {
             log: min(int(np.searchsorted(times, horizon, "right")), MAX_ALIGNED)
@@ -146,7 +146,7 @@ class Intake:
                 queue.reading = False
             elif queue.opened and not queue.reading and queue.size <= share // 2:
                 self._reader.start(log, queue.next)
-                queue.reading, queue.heard = True, time.monotonic()
+                queue.reading, queue.last_read = True, time.monotonic()
 
 
 def _stamps(messages: Messages, fresh: int) -> NDArray[np.int64]:

@@ -47,7 +47,7 @@ class Session:
         self._assignment = Assignment(deployment, self._intake, notifier, seeds)
         self._committer = Committer(deployment, self._assignment, self._dispatcher, notifier)
         self._at_home: set[int] = set()  # Partitions whose points have all been at home, so far.
-        self._heard, self._followed = time.monotonic(), -FOLLOW_SECONDS
+        self._contact, self._followed = time.monotonic(), -FOLLOW_SECONDS
         self._busy = False
         status.scorers = lambda: [
             partition.scorer for partition in list(self._assignment.partitions.values())
@@ -69,7 +69,7 @@ class Session:
         began = status.read_time = time.monotonic()
         self._busy = count >= intake.limit
         if count:
-            self._heard = began
+            self._contact = began
         else:
             self._probe()
         self._assignment.restore()
@@ -196,12 +196,12 @@ class Session:
 
     def _probe(self) -> None:
         """Clients wait out a lost broker or topic in silence, which would pass for a quiet stream."""
-        if time.monotonic() - self._heard > PROBE_SECONDS:
+        if time.monotonic() - self._contact > PROBE_SECONDS:
             source = self._deployment.input
             info = self._deployment.cluster.describe(source.name)
             if not info or info.id != source.info.id:
                 raise Interrupted(f"topic {source.name} was deleted")
-            self._heard = time.monotonic()
+            self._contact = time.monotonic()
 
     def _report(self) -> None:
         status, assignment, lag = self._status, self._assignment, self._intake.lag

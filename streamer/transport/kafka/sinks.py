@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Protocol
 
 from streamer.batch import Batch, Reject, Results
+from streamer.sink import Sink
 from streamer.transport.dead_letters import dead_letters
 from streamer.transport.kafka.client import Keys, Values
 
@@ -27,7 +28,7 @@ class Destination(Protocol):
     def close(self) -> None: ...
 
 
-class _MessageSink:
+class _MessageSink(Sink):
     def __init__(self, topic: Destination) -> None:
         self._topic = topic
 

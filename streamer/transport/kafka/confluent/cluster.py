@@ -43,7 +43,7 @@ class ConfluentCluster:
         self._properties = resolve(settings.properties)
         self._made = ExitStack()
         self._admin = self._make(AdminClient, {})
-        self._faults.listen = partial(self._admin.poll, 0)
+        self._faults.poll = partial(self._admin.poll, 0)
         with self._faults.explained("connect"):
             self.id = self._admin.describe_cluster(request_timeout=self._faults.timeout).result().cluster_id
 
@@ -144,7 +144,7 @@ class ConfluentCluster:
         }
         fixed = {"bootstrap.servers": self._servers, "allow.auto.create.topics": False, "logger": _silence}
         try:
-            return kind({**defaults, **self._properties, **fixed, **config, "error_cb": self._faults.hear})
+            return kind({**defaults, **self._properties, **fixed, **config, "error_cb": self._faults.note})
         except KafkaException as error:
             raise StreamerError(
                 f"kafka.properties does not suit confluent-kafka: {error.args[0].str()}"

@@ -5,10 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from confluent_kafka import (
-    KafkaError,
-    KafkaException,
-)
+from confluent_kafka import KafkaError, KafkaException
 
 from streamer.transport.kafka import client
 from streamer.transport.kafka.client import Interrupted
@@ -37,7 +34,7 @@ class Faults:
     def __init__(self, servers: str, timeout: float) -> None:
         self._servers, self.timeout = servers, timeout
         self._cause: tuple[float, Any] = (0.0, None)
-        self.listen: Callable[[], object] = tuple  # Has a client pass what it knows to `hear`.
+        self.poll: Callable[[], object] = tuple  # Has a client pass what it knows to `note`.
 
     @contextmanager
     def explained(self, action: str) -> Iterator[None]:
@@ -45,7 +42,7 @@ class Faults:
         try:
             yield
         except KafkaException as exception:
-            self.listen()
+            self.poll()
             when, reported = self._cause
             error = exception.args[0]
             if when >= began and error.code() in (KafkaError._TIMED_OUT, KafkaError._TRANSPORT):
@@ -55,7 +52,7 @@ class Faults:
             message = client.failure(self._servers, action, error.str())
             raise INTERRUPTIONS.get(error.code(), Interrupted)(message) from None
 
-    def hear(self, error: Any) -> None:
+    def note(self, error: Any) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
             self._cause = time.monotonic(), error
 

@@ -5,12 +5,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
-from confluent_kafka import (
-    KafkaError,
-    KafkaException,
-    Message,
-    TopicPartition,
-)
+from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from streamer.batch import Messages
 from streamer.transport.kafka import client

@@ -5,11 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from kafka import (
-    KafkaAdminClient,
-    KafkaConsumer,
-    KafkaProducer,
-)
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 
 from streamer.errors import StreamerError
 
