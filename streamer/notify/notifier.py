@@ -13,7 +13,7 @@ from streamer.batch import Results
 from streamer.notify.decide.decider import Decider
 from streamer.notify.decide.policy import Policy
 from streamer.notify.decide.watermark import LoopReport
-from streamer.notify.queue import Queues
+from streamer.notify.queue import ReceiverQueues
 from streamer.settings import Settings
 from streamer.sink import Sink
 from streamer.wording import count
@@ -44,7 +44,7 @@ class Notifier(Sink):
         self, settings: Settings, source_labels: Mapping[str, str] | None = None, *, durable: bool = False
     ) -> None:
         """`durable` says whether its dumps are stored."""
-        self._policy, self._queues = Policy(settings, source_labels or {}), Queues(settings.notify)
+        self._policy, self._queues = Policy(settings, source_labels or {}), ReceiverQueues(settings.notify)
         self._durable = durable
         self._loop = LoopReport(time.monotonic(), 0.0, {})
         self._deciders: dict[int | None, Decider] = {}

@@ -109,7 +109,7 @@ class NoticeQueue:
         return True
 
 
-class Queues(dict[Receiver, NoticeQueue]):
+class ReceiverQueues(dict[Receiver, NoticeQueue]):
     """Every receiver's queue. All partitions share them."""
 
     def __init__(self, settings: Notify) -> None:

@@ -8,7 +8,7 @@ from streamer.errors import StreamerError
 from streamer.notify.decide.decider import Decider
 from streamer.notify.decide.policy import Policy
 from streamer.notify.decide.watermark import LoopReport
-from streamer.notify.queue import Queues
+from streamer.notify.queue import ReceiverQueues
 from streamer.settings import Settings
 from streamer.settings.operations import Notify
 from tests.notify.scripted import results
@@ -22,7 +22,7 @@ class Rig:
     def __init__(self, partition=None, now=NOW, blob=None, **notify):
         notify = notify if "alertmanager" in notify else {"webhook": (URL,)} | notify
         settings = Settings(notify=Notify(**notify))
-        self.policy, self.queues = Policy(settings, {}), Queues(settings.notify)
+        self.policy, self.queues = Policy(settings, {}), ReceiverQueues(settings.notify)
         self.decider = Decider(partition, self.policy, self.queues)
         self.queue = next(iter(self.queues.values()))
         self.turned, self.lag = 0, {}

@@ -12,7 +12,7 @@ from streamer.incidents import Incident, Incidents, Rows
 from streamer.notify.alert import Alert, Cause, Notice
 from streamer.notify.decide.policy import Policy
 from streamer.notify.decide.rows import ages, last_rows, seconds
-from streamer.notify.queue import Queues
+from streamer.notify.queue import ReceiverQueues
 
 # A feed can be live though its times are old: it is delayed, or its time zone is wrong. Its points
 # then keep their age as the clock runs, where a replay's get younger.
@@ -29,7 +29,7 @@ class Tracked:
 
 
 class AnomalyAlerts:
-    def __init__(self, partition: int | None, policy: Policy, queues: Queues) -> None:
+    def __init__(self, partition: int | None, policy: Policy, queues: ReceiverQueues) -> None:
         self.open: dict[str, Tracked] = {}  # Those that have paged, by key.
         self.held: OrderedDict[str, Tracked] = OrderedDict()  # Those that may yet.
         self.current = False  # Whether an open one has been seen at the present.

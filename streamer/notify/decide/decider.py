@@ -9,7 +9,7 @@ from streamer.notify.decide.anomalies import AnomalyAlerts, Tracked
 from streamer.notify.decide.no_data import NoDataAlerts
 from streamer.notify.decide.policy import Policy
 from streamer.notify.decide.watermark import LoopReport, Watermark
-from streamer.notify.queue import Queues
+from streamer.notify.queue import ReceiverQueues
 from streamer.notify.receivers import Receiver
 from streamer.notify.stored import StoredAlerts, StoredEntry, StoredQueue
 
@@ -19,7 +19,7 @@ STORE_KEYS_SECONDS = 10.0
 
 
 class Decider:
-    def __init__(self, partition: int | None, policy: Policy, queues: Queues) -> None:
+    def __init__(self, partition: int | None, policy: Policy, queues: ReceiverQueues) -> None:
         self._partition = partition
         self._policy, self._queues = policy, queues
         self._watermark = Watermark(partition)

@@ -10,7 +10,7 @@ from streamer.notify.alert import Alert, Cause, Notice
 from streamer.notify.decide.policy import Policy
 from streamer.notify.decide.rows import ages, last_rows
 from streamer.notify.decide.watermark import Watermark
-from streamer.notify.queue import Queues
+from streamer.notify.queue import ReceiverQueues
 
 log = logging.getLogger(__name__)
 
@@ -18,7 +18,9 @@ MAX_KEYS = 250_000  # Watched in one partition.
 
 
 class NoDataAlerts:
-    def __init__(self, partition: int | None, policy: Policy, queues: Queues, watermark: Watermark) -> None:
+    def __init__(
+        self, partition: int | None, policy: Policy, queues: ReceiverQueues, watermark: Watermark
+    ) -> None:
         self.watched: dict[str, float] = {}  # When each key last reported, by `watermark.elapsed`.
         self.watched_changed = False  # Set when keys come or go; the reader clears it.
         self.open: dict[str, Notice] = {}  # Firing notices, by key.
