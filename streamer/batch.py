@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Hashable, Iterable, Sequence
+import itertools
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -63,15 +65,29 @@ class Batch:
         return self.keys[self.key_index[row]]
 
 
-class Numbering(dict[Any, int]):
-    """Numbers names in order of appearance, so that batches can be joined."""
+class Numbering(defaultdict[Any, int]):
+    """Numbers items in order of appearance, within a batch or across many."""
 
-    def __missing__(self, name: Hashable) -> int:
-        self[name] = len(self)
-        return self[name]
+    def __init__(self) -> None:
+        super().__init__(itertools.count().__next__)
 
-    def numbers(self, names: Sequence[Hashable]) -> NDArray[np.int32]:
-        return np.fromiter(map(self.__getitem__, names), np.int32, len(names))
+    def numbers(self, items: Sequence[Hashable]) -> NDArray[np.int32]:
+        return np.fromiter(map(self.__getitem__, items), np.int32, len(items))
+
+    @classmethod
+    def of(cls, items: Sequence[Hashable]) -> tuple[list[Any], NDArray[np.int32]]:
+        """The distinct items, and each item's place among them."""
+        places = (numbering := cls()).numbers(items)
+        return list(numbering), places
+
+
+def groups(labels: NDArray[np.integer]) -> Iterator[tuple[int, NDArray[np.intp]]]:
+    """Each distinct label with its positions, in order."""
+    order = labels.argsort(kind="stable")
+    ordered = labels[order]
+    edges = [0, *((ordered[1:] != ordered[:-1]).nonzero()[0] + 1).tolist(), len(order)]
+    for start, end in itertools.pairwise(edges if len(order) else ()):
+        yield int(ordered[start]), order[start:end]
 
 
 class Reason(NamedTuple):

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from streamer.batch import ALERT_NAMES, FIRING, RESOLVED, Reason, Results
@@ -23,7 +24,8 @@ class Detection(NamedTuple):
 class Detections:
     """A batch's results: arrays with a row for each point, or a `Detection` by index."""
 
-    def __init__(self, results: Results) -> None:
+    def __init__(self, results: Results, index: Any = None) -> None:
+        self._index = index  # Of a pandas input.
         self._results, verdicts = results, results.verdicts
         self.score: NDArray[np.float64] = verdicts.score  # NaN during warm-up.
         self.anomaly: NDArray[np.bool_] = verdicts.anomaly
@@ -37,6 +39,23 @@ class Detections:
     @property
     def resolved(self) -> NDArray[np.bool_]:
         return self._results.verdicts.alert == RESOLVED
+
+    def to_frame(self) -> Any:
+        """A row for each point, with its worst reason: in pandas with the input's index, else in polars."""
+        rows = np.flatnonzero(self.anomaly | (self._results.verdicts.alert != 0)).tolist()
+        notable = {row: self[row] for row in rows}
+        worst = {row: found.why[0] for row, found in notable.items() if found.why}
+        frame = pl.DataFrame({"score": self.score, "anomaly": self.anomaly})
+        for names, found in ((("alert", "incident"), notable), (Reason._fields, worst)):
+            for name in names:
+                kind = pl.Float64 if name in ("value", "expected", "share") else pl.String
+                cells = pl.Series([getattr(each, name) for each in found.values()], dtype=kind)
+                frame = frame.with_columns(cells.clear(len(frame)).scatter(list(found), cells).alias(name))
+        if self._index is None:
+            return frame.fill_nan(None)
+        import pandas as pd
+
+        return pd.DataFrame({its.name: its.to_numpy() for its in frame}, self._index)
 
     def __len__(self) -> int:
         return len(self.score)

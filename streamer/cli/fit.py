@@ -50,6 +50,7 @@ def command(settings: Settings, **method: Any) -> None:
     from streamer.detector.scorer import Scorer
     from streamer.detector.training import Method, train
     from streamer.offline.replay import points_of
+    from streamer.state import inferred_key
     from streamer.state.sqlite import SqliteStore
     from streamer.status import Status
     from streamer.terminal import ProgressBar
@@ -62,5 +63,5 @@ def command(settings: Settings, **method: Any) -> None:
         with closing(ProgressBar(status)):
             history = (Results(each, scorer.score(each, expected=True)) for each in points_of(source, status))
             trained = list(train(scorer, history, Method(**method)))
-        store.save(scorer.snapshot())
+        store.save(scorer.snapshot(), inferred_key.note(source.inferred_key))
     show(trained, str(store.folder), Console(highlight=False))

@@ -3,7 +3,7 @@
     stream (files, pipes)  ->  documents/, tables/, parquet  ->  assembly/  ->  Batch  ->  output
     messages (Kafka)
 
-A parser turns records into `Points`: named columns, with no opinion on what they mean. The
+A parser turns records into `Parsed`: named columns, with no opinion on what they mean. The
 assembler then picks the time, the key and the features, the same way for every format.
 """
 

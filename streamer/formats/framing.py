@@ -59,8 +59,8 @@ class Objects:
             inside = self._depth or data[at : at + 1] == b"{"
             end = _end(self._INSIDE if inside else self._STRAY, data, at)
             mark = data[end : end + 1]
-            if self._depth and mark == b"{" and (data[end - 1 : end] if end else self._record[-1:]) == b"\n":
-                self._depth = 0  # A new object at the margin: the one before was cut short.
+            if self._depth and mark == b"{" and self._starts_anew(data[at:end]):
+                self._depth = 0
             elif inside and mark in (b"{", b"}"):
                 self._depth += 1 if mark == b"{" else -1
                 end += 1
@@ -82,11 +82,53 @@ class Objects:
             lines.append(self._start)
         return records, lines
 
+    def _starts_anew(self, since: bytes) -> bool:
+        """An object at the margin, where no value is due, shows that the one before was cut short."""
+        before = self._record[-80:] + since[-80:]
+        return before.endswith(b"\n") and not before.rstrip().endswith((b"[", b",", b":"))
+
     def _take(self, data: bytes, start: int, end: int, *, keep: bool = True) -> int:
         self._line += data.count(b"\n", start, end)
         if keep:
             self._record += data[start : min(end, start + self._limit + 1 - len(self._record))]
         return end
+
+
+class Whole:
+    """The input as one record."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit, self._record = limit, bytearray()
+
+    def feed(self, data: bytes, *, final: bool) -> tuple[list[bytes], Sequence[int]]:
+        self._record += data[: self._limit + 1 - len(self._record)]
+        return ([bytes(self._record)], [1]) if final else ([], [])
+
+
+class Sized:
+    """Binary records: each after its length in four bytes, or each a protobuf field, itself a message."""
+
+    _FIELD = re.compile(rb"\n([\x80-\xff]{0,4}[\0-\x7f])")
+
+    def __init__(self, limit: int) -> None:
+        self._limit, self._unread, self._skipping = limit, bytearray(), 0
+
+    def feed(self, data: bytes, *, final: bool) -> tuple[list[bytes], None]:
+        self._unread += data[self._skipping :]
+        self._skipping, records = max(self._skipping - len(data), 0), []
+        while field := self._FIELD.match(head := bytes(self._unread[:6])) or len(head) == 6:
+            start, end = 4, 4 + int.from_bytes(head[:4])
+            if isinstance(field, re.Match):
+                start, end = 0, field.end() + sum((byte & 127) << 7 * at for at, byte in enumerate(field[1]))
+            if len(self._unread) < (taken := min(end, start + self._limit + 1)):
+                break
+            records.append(bytes(self._unread[start:taken]))
+            self._skipping = max(end - len(self._unread), 0)
+            del self._unread[:end]
+        return records + [bytes(self._unread)] * bool(final and self._unread), None
+
+
+Framer = Lines | Objects | Whole | Sized
 
 
 def _end(pattern: re.Pattern[bytes], data: bytes, start: int) -> int:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -11,30 +10,25 @@ _PART = re.compile(r",((?:\\.|[^\\,=])*)(?:=((?:\\.|[^\\,])*))?", re.DOTALL)
 
 
 def text(value: Any) -> str:
-    """A field's value as a key, or a part of one. 7, 7.0 and "7" name the same series."""
+    """A field's value as a key, or a part of one. 7, 7.0 and " 7" name the same series."""
     if isinstance(value, str):
-        return value
-    return "" if value is None else msgspec.json.encode(value).decode().removesuffix(".0")
+        return value.strip()
+    if value is None or value != value:
+        return ""
+    return msgspec.json.encode(value).decode().removesuffix(".0")
 
 
 def joined(parts: Sequence[str]) -> str:
-    """The key for the values of several key fields; empty if they all are."""
+    """The key for the values of the key fields; empty if they all are."""
+    if len(parts) == 1:
+        return parts[0]
     return ",".join(map(_escaped, parts)) if any(parts) else ""
 
 
 def series(name: str, tags: Mapping[str, Any]) -> str:
     """The key for a measurement and its tags, in whatever order they come."""
-    try:
-        return _series(name, *tags, *tags.values())
-    except TypeError:  # A tag holds an array or an object.
-        return _series(name, *tags, *map(text, tags.values()))
-
-
-@lru_cache(maxsize=2**14, typed=True)
-def _series(name: str, *tags_then_values: Any) -> str:
-    count = len(tags_then_values) // 2
-    tags = sorted(zip(tags_then_values[:count], map(text, tags_then_values[count:]), strict=True))
-    return ",".join([_escaped(name), *(f"{_escaped(tag)}={_escaped(value)}" for tag, value in tags)])
+    pairs = (f"{_escaped(tag)}={_escaped(text(tags[tag]))}" for tag in sorted(tags))
+    return ",".join([_escaped(name), *pairs])
 
 
 def labels(key: str, fields: Sequence[str]) -> dict[str, str]:

@@ -23,9 +23,9 @@ class MessageDecoder:
         if settings.format == "parquet":
             raise StreamerError("input.format is 'parquet', which is for files; leave it out for a topic")
         self._assembler = Assembler(settings, infer=False)
-        self._parser = (
-            MessageTable(settings) if settings.format in TABLE_FORMATS else DocumentParser(settings)
-        )
+        documents = DocumentParser(settings, messages=True)
+        self._assembler.key_text = documents.avro.key_text
+        self._parser = MessageTable(settings) if settings.format in TABLE_FORMATS else documents
         self._count = 0
         self.survey = self._assembler.survey
 
@@ -36,7 +36,10 @@ class MessageDecoder:
         points = self._parser.parse(values if whole else [value or b"" for value in values])  # type: ignore[arg-type]
         if not whole:
             points.faults.update({record: TOMBSTONE for record, value in enumerate(values) if not value})
-        batches = self._assembler.batches(points, messages.offsets, messages)
+        assembler = self._assembler
+        batches = assembler.assemble(points, assembler.date(points), messages.offsets, messages).batches()
+        for batch in batches:
+            batch.partition = messages.partition
         before, self._count = self._count, self._count + len(values)
         if before < PATIENCE_RECORDS <= self._count and (complaint := self.survey.complaint()):
             log.error("After %d messages, %s", self._count, complaint)

@@ -12,10 +12,22 @@ _OTHER_TIMES = re.compile(
     r"|(unix_?)?epoch(_(s|seconds|ms|millis|us|ns|time))?|time_(utc|local|unix(_nano)?|generated)"
     r"|(start|end|unix|utc|local|log|sample|record|created?|updated?|ingest|ingestion)_time"
 )
+# Parts of a time. A short name, such as `hr` or `min`, is one only where it is needed to make the time.
+_PARTS = {
+    "year": re.compile(r"(?P<plain>year)|yr|yyyy"),
+    "month": re.compile(r"(?P<plain>month)|mo|mon|mnth"),
+    "day": re.compile(r"(?P<plain>day|day_?of_?month)|dy|dd"),
+    "day of year": re.compile(r"(?P<plain>day_?of_?year|doy)"),
+    "hour": re.compile(r"(?P<plain>hour|hour_?of_?day|hour_(ending|beginning))|hr|hh"),
+    "minute": re.compile(r"(?P<plain>minute)|min|mn|mm"),
+    "second": re.compile(r"(?P<plain>second)|sec|ss"),
+    "week": re.compile(r"(?P<plain>week|week_?day|day_?of_?week|quarter)"),
+    "clock": re.compile(r"((start|begin|local|utc)_)?(time|clock)(_.+)?|start|from|uhrzeit|zeit|heure|h?ora"),
+}
 _NOT_MEASUREMENTS = {
     "a row number": re.compile(
-        r"|unnamed_\d+|index|idx|row|(row|line|record|seq|sequence)_?(no|nr|num|number|index)|seq|sequence"
-        r"|index_level_\d+"
+        r"|unnamed_\d+|index|idx|row|(row|line|record|seq|sequence)_?(no|nr|num|number|index)|sequence"
+        r"|(.+_)?seq|index_level_\d+"
     ),
     "an id": re.compile(r"(.+_)?(id|uuid|guid)|id_.+|p?pid|[ug]id|rowid|serial(_no|_number)?"),
     "a label": re.compile(
@@ -39,6 +51,16 @@ def time_rank(name: str) -> tuple[int, int] | None:
     if leaf in TIME_NAMES:
         return name.count("."), TIME_NAMES.index(leaf)
     return (99, name.count(".")) if _OTHER_TIMES.fullmatch(leaf) else None
+
+
+@lru_cache(maxsize=2**15)
+def time_part(name: str) -> tuple[str, bool] | None:
+    """The part of a time that the name could stand for, and whether it could stand for nothing else."""
+    leaf = words(name)
+    for part, pattern in _PARTS.items():
+        if found := pattern.fullmatch(leaf):
+            return part, "." not in name and bool(found.groupdict().get("plain"))
+    return None
 
 
 def may_be_a_duration(name: str) -> bool:

@@ -1,14 +1,22 @@
-"""Numbers as people write them: 1.234,5 and 1,234.5 and 45% and $12."""
+"""Numbers as people write them: 1.234,5 and 1,234.5 and 45% and $12 and 21.3 °C."""
+
+import re
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from streamer.errors import StreamerError
+from streamer.formats import units
 
 EVIDENCE_CELLS = 2000
 MISSING = r"(?i)^\s*(|[-+]?(nan|inf|infinity)|n/?a|<na>|null|none|nil|nat|\\n|-+|\?|#[a-z/0]+[!?]?)\s*$"
-_DRESSED = r"^[\s\p{Sc}(+\-\x{2212}]*[.,]?[0-9][0-9.,'\x{2019}\s]*([eE][-+]?[0-9]+)?[\s\p{Sc}%)]*$"
+MAY_BE_NUMBER = re.compile(r"\W*\d")
+_UNIT = rf"([0-9])\s*({units.PATTERN})\s*$"
+_DRESSED = (
+    r"^[\s\p{Sc}(+\-\x{2212}]*[.,]?[0-9][0-9.,'\x{2019}\s]*([eE][-+]?[0-9]+)?"
+    rf"([\s\p{{Sc}}%)]*|\s*({units.PATTERN})\s*)$"
+)
 _DRESS = r"[\s\p{Sc}%)'\x{2019}]"
 _SPACED_WRONGLY = r"[0-9]\s+([0-9]{1,2}([^0-9]|$)|[0-9]{4})|^[^(]*\)|\([^)]*$"
 _EXPONENT = r"([eE][-+]?\d+)?$"
@@ -21,33 +29,38 @@ _WRITTEN_WITH = {
 class Numerals:
     """Reads the numbers that a plain cast cannot.
 
-    1,234 and 1.234 depend on the decimal mark. With no `mark`, a table shows it by its other
-    numbers. Messages stand alone, so nothing is inferred from one for the next.
+    1,234 and 1.234 depend on the decimal mark. With no `mark`, a table shows it by its other numbers.
+    With `infer`, a field's first unit is its unit from then on. Messages stand alone, so nothing is
+    inferred from one for the next, and they are read in the unit without its prefix.
     """
 
-    def __init__(self, mark: str | None) -> None:
+    def __init__(self, mark: str | None, *, infer: bool = False) -> None:
         self.mark = mark
+        self._scales: dict[str, float] | None = {} if infer else None  # Of each field's first unit.
 
-    def infer(self, cells: pl.Series, usual: str | None) -> None:
-        """Settle the mark by the cells that can be read one way only, or else take the `usual` one."""
-        marked = cells.filter(cells.str.contains(r"^[^A-Za-z:]*[.,][0-9][^A-Za-z:]*$"))
+    def infer(self, cells: pl.Series, delimiter: str) -> None:
+        """Settle the mark by the cells that can be read one way only, or else by the table's delimiter."""
+        marked = cells.filter(cells.str.contains(r"[.,][0-9]") & cells.str.contains(_DRESSED))
         if not len(marked):
             return
-        bare = _undressed(marked[:EVIDENCE_CELLS]).drop_nulls()
+        bare = _undressed(marked.gather_every(len(marked) // EVIDENCE_CELLS + 1)).drop_nulls()
         point, comma = (bare.str.contains(_WRITTEN_WITH[mark]) for mark in ("point", "comma"))
-        comma &= bare.str.contains(",", literal=True) | point  # 10.100.200.123 is no evidence.
-        points, commas = (point & ~comma).sum(), (comma & ~point).sum()
-        doubtful = bare.filter(point & comma & bare.str.contains(",", literal=True))
-        if points != commas:
+        has_comma = bare.str.contains(",", literal=True)
+        comma &= has_comma | point  # 10.100.200.123 is no evidence.
+        points, commas = float((point & ~comma).sum()), float((comma & ~point).sum())
+        if delimiter != ";":  # Here 97.125 is seldom thousands, and one stray 1,5 must not make it so.
+            points += float((point & comma & ~has_comma).sum()) / 4
+        doubtful = bare.filter(point & comma & has_comma)
+        if points != commas and (max(points, commas) >= 1 or not len(doubtful)):
             self.mark = "point" if points > commas else "comma"
-        elif len(doubtful) and usual:
-            self.mark = usual
+        elif len(doubtful) and delimiter == ";":
+            self.mark = "comma"
         elif len(doubtful):
             raise ambiguous(doubtful[0])
 
-    def read(self, cells: pl.Series) -> NDArray[np.float64]:
+    def read(self, cells: pl.Series, field: str = "") -> NDArray[np.float64]:
         """NaN where a cell is no number, or could be two."""
-        if not cells.str.contains(_DRESSED).any():
+        if not (dressed := are_numbers(cells)).any():
             return np.full(len(cells), np.nan)
         bare = _undressed(cells)
         point, comma = (bare.str.contains(_WRITTEN_WITH[mark]) for mark in ("point", "comma"))
@@ -61,7 +74,21 @@ class Numerals:
         with_point = bare.str.replace_all(",", "", literal=True)
         with_comma = bare.str.replace_many([".", ","], ["", "."])
         plain = pl.select(pl.when(point).then(with_point).when(comma).then(with_comma)).to_series()
-        return plain.cast(pl.Float64, strict=False).to_numpy()
+        numbers = plain.cast(pl.Float64, strict=False).to_numpy(writable=True)
+        if (measured := np.flatnonzero(dressed & cells.str.contains(_UNIT).fill_null(False).to_numpy())).size:
+            written = cells.gather(measured).str.extract(_UNIT, 2)
+            scales = np.array(list(map(units.scale, written.to_list())))
+            own = self._scales.setdefault(field, scales[0]) if self._scales is not None and field else 1.0
+            numbers[measured] *= scales / own
+        return numbers
+
+
+def are_numbers(cells: pl.Series) -> NDArray[np.bool_]:
+    return cells.str.contains(_DRESSED).fill_null(False).to_numpy()
+
+
+def are_missing(cells: pl.Series) -> NDArray[np.bool_]:
+    return cells.str.contains(MISSING).fill_null(True).to_numpy()
 
 
 def ambiguous(cell: str) -> StreamerError:
@@ -72,7 +99,7 @@ def ambiguous(cell: str) -> StreamerError:
 
 def _undressed(cells: pl.Series) -> pl.Series:
     """Digits, marks and sign only; null where the cell is no number."""
-    cell = pl.lit(cells)
+    cell = pl.lit(cells).str.replace(_UNIT, "${1}")
     bare = cell.str.replace_all(_DRESS, "").str.replace(r"^[(\x{2212}]", "-")
     number = cell.str.contains(_DRESSED) & ~cell.str.contains(_SPACED_WRONGLY)
     return pl.select(pl.when(number).then(bare)).to_series()

@@ -1,9 +1,7 @@
 """What every parser gives: points as named columns, and the records that it refused."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,16 +32,48 @@ class Column(NamedTuple):
     metadata: bool = False  # Describes the series: never learned.
 
 
+class Scatter(NamedTuple):
+    """The numbers of fields that differ from point to point. A column for each would cost too much."""
+
+    names: list[str]
+    places: NDArray[np.int32]  # Each number's place in `names`.
+    rows: Rows
+    numbers: NDArray[np.float64]
+    cells: list[Any]  # The numbers as they came.
+
+
+class Counters(NamedTuple):
+    """Patterns for the names of cumulative fields."""
+
+    stated: tuple[str, ...] = ()  # The format says that they are.
+    suspected: tuple[str, ...] = ()  # Only their names do, so the model goes by how they behave.
+
+
+@dataclass(slots=True, eq=False)
+class Series:
+    """What an agent's record says of its series. Readers make one for each series, not for each record."""
+
+    format: str
+    key: str
+    tags: dict[str, Any]  # For `key` and `keep` to name; never learned.
+    counters: Counters = Counters()  # noqa: RUF009
+
+
+PLAIN = Series("", "", {})  # Of a record that names none.
+
+
 @dataclass(slots=True)
-class Points:
+class Parsed:
     format: str
     raws: Sequence[bytes]  # One per record.
     records: Rows  # Each point's place in `raws`.
     columns: list[Column]
     faults: dict[int, Fault] = field(default_factory=dict)  # By record, which loses all its points.
     lines: Sequence[int] | None = None  # Where each record starts in a text file.
-    series: list[str | None] | None = None  # Each point's key, where its format has one.
-    counters: list[tuple[str, ...]] | None = None  # Patterns that name each point's cumulative fields.
+    scatters: list[Scatter] = field(default_factory=list)
+    series: tuple[list[Series], NDArray[np.int32]] | None = None  # If the format has them; each point's.
+    rounds: Rows | None = None  # In a table, how many headers came before each point.
+    key_fields: tuple[str, ...] = ()  # Those that a table's format declares to name its series.
     typed: bool = True  # False for text tables, where the cell 1 could as well be "1".
     measured: frozenset[str] = frozenset()  # Fields that are measurements, whatever their names suggest.
 
@@ -51,6 +81,11 @@ class Points:
         fault = Fault(reason, detail)
         for record in self.records[rows].tolist():
             self.faults.setdefault(record, fault)
+
+    def accepted(self) -> Rows:
+        sound = np.ones(len(self.raws), np.bool_)
+        sound[list(self.faults)] = False
+        return np.flatnonzero(sound[self.records])
 
     def discard(self, records: list[int]) -> None:
         """Forget what proved not to be records at all, and gave no point."""
@@ -74,21 +109,9 @@ def too_many_fields(limit: int) -> Fault:
     return Fault("too_many_fields", f"the record has over {limit:,} fields; raise input.max_fields")
 
 
-def factorise(items: Sequence[Any]) -> tuple[list[Any], NDArray[np.int32]]:
-    """The distinct items in order of appearance, and each item's place among them."""
-    places: dict[Any, int] = defaultdict(count().__next__)
-    index = np.fromiter(map(places.__getitem__, items), np.int32, len(items))
-    return list(places), index
-
-
-def groups(items: Sequence[Any]) -> list[tuple[Any, Rows]]:
-    """Each distinct item, with the places where it stands."""
-    if items and items.count(items[0]) == len(items):
-        return [(items[0], np.arange(len(items)))]
-    distinct, index = factorise(items)
-    order = np.argsort(index, kind="stable")
-    ends = np.bincount(index).cumsum().tolist()
-    return [(item, order[start:end]) for item, start, end in zip(distinct, [0, *ends], ends, strict=False)]
+def as_text(raw: bytes) -> str:
+    """Bytes that are not UTF-8 show as `\\xfc`, so names that differ stay apart."""
+    return raw.decode("utf-8-sig", "backslashreplace")
 
 
 def pick(items: Sequence[Any], places: NDArray[np.integer]) -> list[Any]:

@@ -15,7 +15,7 @@ from streamer.formats import names
 from streamer.formats.assembly.roles import KEY
 from streamer.formats.assembly.survey import TEXT, Survey, listed
 from streamer.formats.messages import MessageDecoder
-from streamer.formats.stream import read
+from streamer.formats.stream import Stream
 from streamer.settings.input import Input
 
 RECORDS = 2000
@@ -66,7 +66,7 @@ class Sample(NamedTuple):
 
 def of_stream(settings: Input) -> Sample:
     stop = threading.Event()
-    stream, batches = read(_keeping_all(settings), stop), []
+    stream, batches = Stream(_keeping_all(settings), stop, sort=False), []
     timer = threading.Timer(WAIT_SECONDS, stop.set)
     timer.daemon = True
     for batch in stream:
@@ -104,6 +104,9 @@ def _series_within(cells: pl.Series, keys: pl.Series) -> int:
 
 def _oddity(name: str, values: NDArray[np.float64], series: NDArray[np.uint32]) -> str | None:
     """`values` run series by series."""
+    if (marker := _marker(values)) is not None:
+        setting = f"input.missing = [{marker:.0f}]"
+        return f"holds {marker:.0f}, far from its other values. If that means no value: {setting}"
     steps = np.diff(values)[np.diff(series) == 0]
     if len(steps) < MIN_POINTS_FOR_HINTS - 1 or (values % 1).any():
         return None
@@ -119,4 +122,16 @@ def _oddity(name: str, values: NDArray[np.float64], series: NDArray[np.uint32]) 
     )
     if coded or scattered:
         return f"looks like an id or a code, not an amount. If it is one: {ignore}, or --key {name}"
+    return None
+
+
+def _marker(values: NDArray[np.float64]) -> float | None:
+    """A whole number that stands alone at one end, and that recurs or is all nines."""
+    distinct, counts = np.unique(values, return_counts=True)
+    for end, rest in ((0, distinct[1:]), (-1, distinct[:-1])) if len(distinct) > 3 else ():
+        value = float(distinct[end])
+        nines = abs(value) >= 99 and set(f"{abs(value):.0f}") == {"9"}
+        apart = np.abs(rest - value).min() > (1 if nines else 3) * np.ptp(rest)
+        if apart and value and not value % 1 and (nines or (counts[end] > 2 and not 0 < value < 255)):
+            return value
     return None

@@ -19,31 +19,40 @@ NO_TIME = np.datetime64("NaT", "us")
 EARLIEST, LATEST = np.datetime64("1700", "us"), np.datetime64("2300", "us")
 CLOCK = r"^\d{1,2}:\d\d(:\d\d([.,]\d+)?)?( ?[AaPp][Mm])?$"
 DATE_COMMAND = r"[A-Z][a-z]{2} [A-Z][a-z]{2} +[0-9]+ [0-9:]{8} (?:[AP]M )?[A-Z]+ [0-9]{4}"
-DATE = r"^(\d{4}[-/]\d\d[-/]\d\d|\d\d?[/.]\d\d?[/.]\d{4})([T ]\d\d?:\d\d|$)|^" + DATE_COMMAND
+MONTH_NAMES = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_MONTH = f"(?:{MONTH_NAMES})[a-z]*"
+# What is surely a date, whatever its field is called.
+DATE = (
+    r"^(\d{4}[-/]\d\d?[-/]\d\d?|\d{4}\.\d\d\.\d\d|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d"
+    rf"|(?i:\d\d?[- ]{_MONTH}[- ]\d\d(\d\d)?|{_MONTH}[- ](\d\d?,? )?\d{{4}}))((T|,? +)\d\d?[:.]\d\d|$)"
+    r"|^(1[7-9]|2[0-2])\d\d[-/](0[1-9]|1[0-2])$|^" + DATE_COMMAND
+)
+
+MAY_BE_TIME = re.compile(rf"\s*(\d|{_MONTH}|(mon|tue|wed|thu|fri|sat|sun))", re.IGNORECASE)
 
 MAX_CHARACTERS = 80
 SPREADSHEET_DAYS = (36_526, 54_789)  # The years 2000 to 2050.
 DAYS_BEFORE_1970 = 25_569
 
 _CALENDAR_FIELDS = ("timestamp", "time_stamp", "datetime", "date_time")
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _SPELLING = re.compile(
     rf"""(?P<weekday>(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\ +)?
     (?: (?P<year_first>\d{{4}}(?P<a>[-/.])\d\d?(?P=a)\d\d?)
       | (?P<compact>\d{{8}}(?=[T\ _-]\d))
       | (?P<year_last>(?P<one>\d\d?)(?P<b>[-/.])(?P<two>\d\d?)(?P=b)(?:\d{{4}}|\d\d))
+      | (?P<month>\d{{4}}[-/]\d\d?$|{_MONTH}[-\ ]\d{{4}}$)
       | (?P<named>(?:\d\d?\.?[-/\ ]{_MONTH}|{_MONTH}\ +\d\d?)(?:,?[-/\ ](?:\d{{4}}|\d\d(?![\d:])))?)
-      | (?P<month>\d{{4}}-\d\d$)
     )
     (?: (?P<gap>[T_:-]|,?\ +(?:@\ )?)
-        (?P<clock>\d\d?:\d\d?(?::\d\d?)?|\d{{6}})(?P<fraction>[.,]\d+)?(?P<half>\ ?[ap]m)? )?
+        (?P<clock>\d\d?(?P<c>[:.])\d\d?(?:(?P=c)\d\d?)?|\d{{6}})
+        (?P<fraction>[.,]\d+)?(?P<half>\ ?[ap]m)? )?
     (?P<zone>\ ?(?:Z|UTC|GMT)?(?P<offset>[-+]\d\d(?::?\d\d)?)?)(?P<tail>\ \d{{4}}|(?<=\d)\ [a-z]{{3,5}})?""",
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
 _YEAR_LAST = r"^(?:[A-Za-z]+,? +)?(\d\d?)[-/](\d\d?)[-/]\d\d"
 
 
-def _from_epochs(numbers: NDArray[np.float64]) -> Times:
+def from_epochs(numbers: NDArray[np.float64]) -> Times:
     """An epoch's size tells its unit."""
     size = np.abs(numbers)
     micros = numbers * np.select([size < 1e11, size < 1e14, size < 1e17], [1e6, 1e3, 1.0], 1e-3)
@@ -56,8 +65,8 @@ class TimeReader:
 
     def __init__(self, settings: Input, *, infer: bool) -> None:
         self._zone = settings.timezone
-        self._pattern = settings.time_format
-        self._order: str | None = settings.date_order
+        self.pattern = settings.time_format
+        self.order: str | None = settings.date_order
         self._infer = infer
         self._begun = False
         self._days: bool | None = None  # Whether numbers are a spreadsheet's days; the first one decides.
@@ -67,19 +76,19 @@ class TimeReader:
         times: Times = np.full(len(numbers), NO_TIME)
         if (numeric := np.isfinite(numbers)).any():
             times[numeric] = self._read_numbers(numbers[numeric], field)
-            if self._pattern and text is None:
+            if self.pattern and text is None:
                 text = pl.Series(numbers).cast(pl.Int64, strict=False).cast(pl.String)
         if text is None:
             return times
-        if self._pattern:
-            stated = self._parse(text, self._pattern)
+        if self.pattern:
+            stated = self._parse(text, self.pattern)
             return np.where(np.isnat(stated), times, stated)
         if not numeric.all():
             self._read_text(text, times, np.flatnonzero(~numeric))
         return times
 
     def complaint(self, cell: object) -> str:
-        if self._order is None and isinstance(cell, str) and re.match(_YEAR_LAST, cell):
+        if self.order is None and isinstance(cell, str) and re.match(_YEAR_LAST, cell):
             return (
                 f"the date {cell!r} does not say whether the day or the month comes first; "
                 'set input.date_order to "day-first" or "month-first"'
@@ -93,7 +102,7 @@ class TimeReader:
             self._days = field in _CALENDAR_FIELDS and SPREADSHEET_DAYS[0] < numbers[0] < SPREADSHEET_DAYS[1]
             if self._days:
                 log.warning("Reading times such as %s as a spreadsheet's days since 1900", numbers[0])
-        times = _from_epochs(numbers)
+        times = from_epochs(numbers)
         if (dates or self._days) and (days := (numbers > 1e4) & (numbers < 1e5)).any():
             local = np.rint((numbers[days] - DAYS_BEFORE_1970) * 86_400).astype("M8[s]")
             times[days] = self.in_utc(pl.Series(local.astype("M8[us]")))
@@ -106,13 +115,13 @@ class TimeReader:
 
     def _read_text(self, text: pl.Series, times: Times, waiting: NDArray[np.intp]) -> None:
         """Work out the pattern of the first cell still unread, and read all of the same shape."""
-        if self._order is None and self._infer and not self._begun:
+        if self.order is None and self._infer and not self._begun:
             self._infer_order(text)
         tried = set()
         for row in map(int, waiting):
             if not np.isnat(times[row]) or not (cell := text[row]):
                 continue
-            if len(cell) > MAX_CHARACTERS or not (pattern := self._pattern_of(cell.strip())):
+            if len(cell) > MAX_CHARACTERS or not (pattern := self._spelling(cell.strip())):
                 continue
             shape = "^" + re.sub("[0-9]", "[0-9]", pl.escape_regex(cell)) + "$"
             if shape not in tried:
@@ -132,23 +141,23 @@ class TimeReader:
     def _infer_order(self, text: pl.Series) -> None:
         """By the first dates that come. A stray one among times of another kind costs only its record."""
         filled, dates = text.filter(text != ""), text.filter(text.str.contains(_YEAR_LAST))
-        self._begun = len(filled) > 0
         if 2 * len(dates) <= len(filled):
+            self._begun = len(filled) > 0
             return
         one, two = (dates.str.extract(_YEAR_LAST, group).cast(pl.Int8, strict=False) for group in (1, 2))
         telling = ((one > 12) != (two > 12)).arg_true()
         if not len(telling):
             raise StreamerError(self.complaint(dates[0]))
-        self._order = "day-first" if one[telling[0]] > 12 else "month-first"
+        self.order = "day-first" if one[telling[0]] > 12 else "month-first"
 
-    def _pattern_of(self, cell: str) -> str | None:
+    def _spelling(self, cell: str) -> str | None:
         if not (found := _SPELLING.fullmatch(cell)):
             return None
         part = found.groupdict("")
         if part["year_first"]:
             date = part["a"].join(["%Y", "%m", "%d"])
         elif part["year_last"]:
-            order = self._order or ("day-first" if part["b"] == "." else None)
+            order = self.order or ("day-first" if part["b"] == "." else None)
             if order is None:
                 return None
             year = "%Y" if part["year_last"][-4:].isdigit() else "%y"
@@ -158,9 +167,13 @@ class TimeReader:
             date = re.sub(
                 r"\d+|[A-Za-z]+", lambda m: next(numbers) if m[0].isdigit() else "%B", part["named"]
             )
+        elif part["month"]:
+            date = re.sub(r"\d\d?$", "%m", re.sub(r"\d{4}", "%Y", re.sub("[A-Za-z]+", "%B", part["month"])))
         else:
-            date = "%Y%m%d" if part["compact"] else "%Y-%m"
-        clock = ["%H%M%S", "%H:%M", "%H:%M:%S"][part["clock"].count(":")] if part["clock"] else ""
+            date = "%Y%m%d"
+        clock = part["clock"] and "%H%M%S"
+        if part["c"]:
+            clock = part["c"].join(["%H", "%M", "%S"][: part["clock"].count(part["c"]) + 1])
         if part["half"]:
             clock = clock.replace("%H", "%I")
         fraction = part["fraction"] and ("%.f" if part["fraction"][0] == "." else ",%3f")
@@ -179,10 +192,17 @@ class TimeReader:
         try:
             times = text.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
         except pl.exceptions.PolarsError as error:
-            if pattern != self._pattern:
+            if pattern != self.pattern:
                 return np.full(len(text), NO_TIME)
             raise StreamerError(f"input.time_format is {pattern!r}: {error}".splitlines()[0]) from None
         return _plausible(times.to_numpy()) if re.search("Z|UTC|GMT|%s", pattern) else self.in_utc(times)
+
+    def local(self, times: Times) -> Times:
+        """What clocks in the input's zone show."""
+        if self._zone == "UTC":
+            return times
+        zoned = pl.Series(times).dt.replace_time_zone("UTC").dt.convert_time_zone(self._zone)
+        return zoned.dt.replace_time_zone(None).to_numpy()
 
     def in_utc(self, times: pl.Series) -> Times:
         """A local hour that comes twice is taken as its first; one that is skipped, as the hour after."""

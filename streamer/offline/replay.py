@@ -15,6 +15,7 @@ from streamer.pipeline.rules import RuleWatch
 from streamer.pipeline.stages import Stages
 from streamer.settings import Settings
 from streamer.sources import Source
+from streamer.state import inferred_key
 from streamer.state.sqlite import SqliteStore
 from streamer.status import Status
 
@@ -42,6 +43,7 @@ class Replay:
     def batches(self, *, expected: bool = False) -> Iterator[tuple[Batch, list[Verdicts]]]:
         """Each batch that has points, with every scorer's verdicts on it."""
         store = self._stores[0]
+        self._source.inferred_key = inferred_key.load(store) if store else None
         stored, seen = {key for chunk in store.chunks() for key in chunk} if store else set(), False
         for batch in points_of(self._source, self._status):
             seen = seen or not stored.isdisjoint(batch.keys)

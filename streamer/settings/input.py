@@ -7,18 +7,20 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from streamer.settings.section import Count, Section
 
 TABLE_FORMATS = ("csv", "tsv", "columns")
-AGENT_FORMATS = ("telegraf", "prometheus", "vector", "collectd", "metricbeat", "debezium")
-FORMATS = ("json", *TABLE_FORMATS, "parquet", "influx", "avro", *AGENT_FORMATS)
+AGENT_FORMATS = ("telegraf", "prometheus", "vector", "collectd", "metricbeat", "debezium", "otlp")
+FORMATS = ("json", *TABLE_FORMATS, "parquet", "influx", "logfmt", "avro", *AGENT_FORMATS)
 
 
 class Input(Section):
     source: str = "-"
     format: str | None = None
     key: tuple[str, ...] = ()
-    time: str | None = None
+    infer_key: bool = True  # With no `key`, a long table is split by the columns that name its series.
+    time: tuple[str, ...] = ()  # One field, or the parts of a time from the largest down.
     features: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
+    missing: tuple[float, ...] = ()  # Numbers that stand for no value, such as -999.
     dead_letter: str | None = None  # A file or a Kafka topic's URL.
     kafka_key: bool = True  # A message with no key in its payload takes its Kafka key.
     schema_registry: str | None = None

@@ -35,9 +35,9 @@ class FileSource(Source):
 
         if self.position:
             log.info("the last run stopped before its input ended; %s", self.position.decode())
-        stream = formats.read(self.settings.input, stop)
+        stream = formats.read(self.settings.input, stop, self.inferred_key)
         for batch in stream:
-            self.progress = stream.progress
+            self.progress, self.inferred_key = stream.progress, stream.inferred_key
             if len(batch):
                 self.position = b"the models hold that input up to offset %d" % batch.offsets[-1]
             yield batch

@@ -26,6 +26,7 @@ class Source(ABC):
         self.finite = False  # Whether it has an end, so that a run stopped before it is unfinished.
         self.keyboard = False  # Whether it would wait for someone to type.
         self.position = b""  # Where `read` goes on from. The loop saves it with the models, and restores it.
+        self.inferred_key: tuple[str, ...] | None = None  # Of a long table. It is saved and restored too.
         self.progress: float | None = None  # The share that has been read, if that is known.
 
     @abstractmethod

@@ -187,7 +187,7 @@ def test_a_full_disk_is_reported_and_loses_nothing_that_was_saved(tmp_path, whol
 
 
 def test_a_file_left_unfinished_is_not_a_success(tmp_path, start_streamer):
-    (tmp_path / "in.jsonl").write_text("".join(STREAM) * 200)
+    (tmp_path / "in.jsonl").write_text('{"cpu": 1}\n' * 500_000)
     process = start_streamer("run", tmp_path / "in.jsonl")
     process.stdout.readline()  # It now waits on a full pipe, so cannot reach the end first.
     process.terminate()

@@ -11,7 +11,7 @@ import numpy as np
 from streamer.batch import Messages
 from streamer.formats import MessageDecoder, read
 from streamer.settings.input import Input
-from streamer.transport.reader import Reader
+from streamer.transport.reader import FileReader
 
 BROKER_TIME = "2030-01-01T00:00:00"
 
@@ -74,10 +74,10 @@ def jsonl(*records):
 
 def file_batches(data, read_bytes=None, **settings):
     """With `read_bytes`, the file arrives in pieces of that size, as through a slow pipe."""
-    real_read = Reader.read
+    real_read = FileReader.read
     with (
         tempfile.TemporaryDirectory() as folder,
-        mock.patch.object(Reader, "read", lambda reader, size: real_read(reader, read_bytes or size)),
+        mock.patch.object(FileReader, "read", lambda reader, size: real_read(reader, read_bytes or size)),
     ):
         (path := Path(folder, "input")).write_bytes(as_bytes(data))
         return list(read(Input(source=str(path), **settings)))

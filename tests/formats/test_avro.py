@@ -35,7 +35,7 @@ ENTRIES = {
         "schema": json.dumps(record("Plant", pump="Pump")),
         "references": [{"name": "Pump", "subject": "pump", "version": 1}],
     },
-    "/subjects/pump/versions/1": {"schema": json.dumps(PUMP)},
+    "/subjects/pump/versions/1?deleted=true": {"schema": json.dumps(PUMP)},
 }
 
 

@@ -78,9 +78,9 @@ def test_a_late_field_is_learned_and_announced(caplog):
 
 
 def test_text_in_a_feature_is_missing_and_said_once(caplog):
-    assert from_topic(GOOD, *[{"cpu": "12 kg", "mem": 1}] * 2).values == [GOOD, {"mem": 1}, {"mem": 1}]
+    assert from_topic(GOOD, *[{"cpu": "12 apples", "mem": 1}] * 2).values == [GOOD, {"mem": 1}, {"mem": 1}]
     (warning,) = [record.message for record in caplog.records if record.levelname == "WARNING"]
-    assert "'cpu' holds '12 kg'" in warning
+    assert "'cpu' holds '12 apples'" in warning
 
 
 @pytest.mark.parametrize(
@@ -133,7 +133,7 @@ def test_keys_with_different_fields_do_not_make_a_huge_batch():
     assert found == [(f"k{n}", n) for n in range(2000)]
 
 
-@pytest.mark.parametrize("setting", [{"key": ("hots",)}, {"features": ("cpu", "hots")}, {"time": "hots"}])
+@pytest.mark.parametrize("setting", [{"key": ("hots",)}, {"features": ("cpu", "hots")}, {"time": ("hots",)}])
 @pytest.mark.parametrize("data", [jsonl({"host": "a", "cpu": 1}), "host,cpu\na,1\n"])
 def test_a_named_field_that_never_comes_is_an_error(setting, data):
     with pytest.raises(StreamerError, match="names 'hots', which the data lacks; its fields are host, cpu"):

@@ -53,7 +53,7 @@ def test_runs_over_the_parts_of_a_stream_equal_one_run(run):
 def test_evicted_models_come_back(run):
     keys = 1500
     text = lines(3 * keys, keys=keys, spikes=())
-    text += lines(300, keys=1, spikes=(250,))
+    text += lines(303, keys=1, spikes=(250,))[3:]
     status = Status()
     capped = run(text[:2000], state_max_memory_mib=1, status=status)
     capped += run(text[2000:], state_max_memory_mib=1)
@@ -151,7 +151,7 @@ def test_a_blocked_sink_stops_the_reading(pipe, monkeypatch):
     class Endless:
         """A source that always has another batch ready."""
 
-        progress = None
+        progress = inferred_key = None
 
         def __init__(self, *arguments):
             self.batch = next(iter(real(*arguments)))
@@ -174,7 +174,7 @@ def test_a_blocked_sink_stops_the_reading(pipe, monkeypatch):
 
 def test_a_failing_source_loses_nothing_that_it_gave(run, tmp_path, monkeypatch, caplog):
     class Failing:
-        progress = None
+        progress = inferred_key = None
 
         def __init__(self, *arguments):
             self.batches = real(*arguments)

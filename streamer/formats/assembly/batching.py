@@ -1,82 +1,113 @@
-"""Features, each over its own points, to dense arrays of bounded size."""
+"""Points with any mix of features to batches, whose values are dense arrays of bounded size."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
-from streamer.formats.points import Rows
+from streamer.batch import Batch, Numbering
+from streamer.formats.points import Rows, pick
+from streamer.formats.times import Times
 
-MAX_CELLS = 2**20  # Of one batch's values: keys with different fields make it mostly empty.
-NARROW = 64  # Features in a batch that is not worth splitting to save room.
+MAX_ROWS, MAX_CELLS = 2**15, 2**20  # Of one batch.
+SPARE_CELLS = 2**18  # Empty ones that cost less than another batch does.
 
 
-class Feature(NamedTuple):
-    name: str
+class Values(NamedTuple):
+    """The values that are present, one after another."""
+
+    names: Sequence[str]
+    places: NDArray[np.int32]  # Each value's in `names`.
     rows: Rows
-    values: NDArray[np.float64]
-    counters: NDArray[np.bool_] | None
+    numbers: NDArray[np.float64]
+    counters: NDArray[np.int8] | None = None
+
+    def at(self, some: NDArray[np.intp] | NDArray[np.bool_] | slice) -> "Values":
+        counters = None if self.counters is None else self.counters[some]
+        return Values(self.names, self.places[some], self.rows[some], self.numbers[some], counters)
 
 
-def parts(rows: Rows, features: list[Feature]) -> Iterator[tuple[Rows, list[Feature]]]:
-    """Halve the rows until each run, with only the features that it has, fits `MAX_CELLS`.
+class Heads(NamedTuple):
+    """All that points have besides their values."""
 
-    A wide run is also halved if its halves have few features in common: that only sheds empty cells.
-    """
-    width = _width(features)
-    too_large = len(rows) * width > MAX_CELLS
-    sparse = width > NARROW and 2 * sum(len(feature.rows) for feature in features) < len(rows) * width
-    if len(rows) > 1 and (too_large or sparse):
-        halves = [(half, _within(half, features)) for half in np.array_split(rows, 2)]
-        if too_large or sum(_width(some) for _, some in halves) < 1.2 * width:
-            for half, some in halves:
-                yield from parts(half, some)
-            return
-    yield rows, features
+    offsets: NDArray[np.int64]
+    times: Times
+    keys: Sequence[str]
+    key_index: NDArray[np.int32]
+    kept: pl.DataFrame | None
+
+    def at(self, rows: Rows | slice) -> "Heads":
+        keys, key_index = _used(self.keys, self.key_index[rows])
+        kept = None if self.kept is None else self.kept[rows]
+        return Heads(self.offsets[rows], self.times[rows], keys, key_index, kept)
 
 
-def _width(features: list[Feature]) -> int:
-    return len({feature.name for feature in features})
+def joined(parts: Sequence[Values]) -> Values:
+    names = Numbering()
+    places = [names.numbers(part.names)[part.places] for part in parts]
+    counters = None
+    if any(part.counters is not None for part in parts):
+        marks = [
+            np.zeros(len(part.rows), np.int8) if part.counters is None else part.counters for part in parts
+        ]
+        counters = np.concatenate(marks)
+    return Values(
+        list(names),
+        np.concatenate([np.zeros(0, np.int32), *places]),
+        np.concatenate([np.zeros(0, np.intp), *(part.rows for part in parts)]),
+        np.concatenate([np.zeros(0), *(part.numbers for part in parts)]),
+        counters,
+    )
 
 
-def _within(rows: Rows, features: list[Feature]) -> list[Feature]:
-    first, last = int(rows[0]), int(rows[-1])
-    found = []
-    for feature in features:
-        name, its_rows, values, counters = feature
-        if first <= its_rows[0] and its_rows[-1] <= last:
-            found.append(feature)
-        elif first <= its_rows[-1] and its_rows[0] <= last:
-            span = slice(*its_rows.searchsorted((first, last + 1)))
-            if span.start < span.stop:
-                found.append(
-                    Feature(name, its_rows[span], values[span], None if counters is None else counters[span])
-                )
-    return found
+def batches(heads: Heads, values: Values, chosen: Rows | None = None) -> Iterator[Batch]:
+    """At least one batch, of the `chosen` points in that order, or of all."""
+    if chosen is not None:
+        new_rows = np.full(len(heads.offsets), -1)
+        new_rows[chosen] = np.arange(len(chosen))
+        heads, values = heads.at(chosen), values._replace(rows=new_rows[values.rows])
+        values = values.at(values.rows >= 0)
+    if _fits(len(heads.offsets), values):
+        yield dense(heads, values)
+    else:
+        yield from _halves(heads, values.at(values.rows.argsort(kind="stable")), 0, len(heads.offsets))
 
 
-def table(rows: Rows, features: list[Feature]) -> tuple[tuple[str, ...], NDArray[np.float64], Any]:
-    """The names, values and counter marks of a batch."""
-    places = {name: place for place, name in enumerate(dict.fromkeys(feature.name for feature in features))}
-    values = np.full((len(rows), len(places)), np.nan)
-    marked = any(feature.counters is not None for feature in features)
-    counters = np.zeros(values.shape, np.bool_) if marked else None
-    its_rows = None
-    for feature in features if len(rows) else ():
-        if feature.rows is not its_rows:  # Features that come together share their rows.
-            its_rows = feature.rows
-            targets, inside = _placed(its_rows, rows)
-        values[targets, places[feature.name]] = feature.values[inside]
-        if counters is not None and feature.counters is not None:
-            counters[targets, places[feature.name]] = feature.counters[inside]
-    return tuple(places), values, counters
+def _halves(heads: Heads, values: Values, start: int, end: int) -> Iterator[Batch]:
+    """Halve a run until it fits, with only the features that it has. `values` are in order of rows."""
+    if _fits(end - start, values):
+        yield dense(heads.at(slice(start, end)), values, start)
+        return
+    middle = (start + end) // 2
+    cut = values.rows.searchsorted(middle)
+    yield from _halves(heads, values.at(slice(cut)), start, middle)
+    yield from _halves(heads, values.at(slice(cut, None)), middle, end)
 
 
-def _placed(some: Rows, rows: Rows) -> tuple[Any, Any]:
-    """Where `some` rows stand among `rows`, and which of them stand there at all."""
-    if np.array_equal(some, rows):
-        return slice(None), slice(None)
-    targets = rows.searchsorted(some).clip(max=len(rows) - 1)
-    inside = rows[targets] == some
-    return targets[inside], inside
+def _fits(count: int, values: Values) -> bool:
+    cells = count * max(int(np.count_nonzero(np.bincount(values.places))), 1)
+    return count <= 1 or (count <= MAX_ROWS and cells <= min(MAX_CELLS, 2 * len(values.rows) + SPARE_CELLS))
+
+
+def dense(heads: Heads, values: Values, first_row: int = 0) -> Batch:
+    features, columns = _used(values.names, values.places)
+    shape, cells = (len(heads.offsets), len(features)), (values.rows - first_row) * len(features) + columns
+    batch = Batch(*heads[:4], tuple(features), np.full(shape, np.nan), kept=heads.kept)
+    batch.values.reshape(-1)[cells] = values.numbers
+    if values.counters is not None and values.counters.any():
+        batch.counters = np.zeros(shape, np.int8)
+        batch.counters.reshape(-1)[cells] = values.counters
+    return batch
+
+
+def _used(names: Sequence[str], places: NDArray[np.int32]) -> tuple[Sequence[str], NDArray[np.int32]]:
+    """Without the names that nothing refers to."""
+    used = np.zeros(len(names), np.bool_)
+    used[places] = True
+    if used.all():
+        return names, places
+    kept, new_places = np.flatnonzero(used), np.empty(len(names), np.int32)
+    new_places[kept] = np.arange(len(kept))
+    return pick(names, kept), new_places[places]

@@ -14,9 +14,11 @@ FEATURE, TIME, KEY = "feature", "time", "key"
 class Role(NamedTuple):
     unlearned: str | None  # Why the field is not learned, if it is not.
     time_rank: tuple[int, int] | None  # Of a point's fields, the lowest is its time.
+    time_part: tuple[str, bool] | None  # See `names.time_part`.
     kept: bool
 
 
+NAMED_TIME = -2  # Leads the rank of a field that the settings name; its place there follows.
 UNNAMED_TIME = (100, 0)  # A field with any other name gives the time only if it holds dates.
 
 
@@ -28,11 +30,13 @@ class Roles:
     def _role(self, name: str, measured: bool = False) -> Role:
         """A `measured` field is one that its format vouches for, whatever the name."""
         kept = name != STATED_TIME and any(name == p or fnmatchcase(name, p) for p in self._settings.keep)
-        return Role(self._unlearned(name, measured), self._time_rank(name, measured), kept)
+        rank = self._time_rank(name, measured)
+        part = names.time_part(name) if rank and name != STATED_TIME else None
+        return Role(self._unlearned(name, measured), rank, part, kept)
 
     def _unlearned(self, name: str, measured: bool) -> str | None:
         settings = self._settings
-        if name in (settings.time, STATED_TIME):
+        if name in (*settings.time, STATED_TIME):
             return "a time"
         if name in settings.key:
             return KEY
@@ -51,8 +55,8 @@ class Roles:
 
     def _time_rank(self, name: str, measured: bool) -> tuple[int, int] | None:
         settings = self._settings
-        if name == settings.time:
-            return -2, 0
+        if name in settings.time:
+            return NAMED_TIME, settings.time.index(name)
         if name == STATED_TIME:
             return -1, 0
         if settings.time or measured or name in settings.features or names.matches(name, settings.ignore):

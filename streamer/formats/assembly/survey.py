@@ -1,10 +1,11 @@
 """What the input has held so far, and what the user should hear about it."""
 
 import logging
+import re
 from collections.abc import Iterable
 
 from streamer.formats import names
-from streamer.formats.assembly.roles import FEATURE, TIME
+from streamer.formats.assembly.roles import FEATURE, KEY, TIME
 from streamer.formats.points import STATED_TIME
 from streamer.settings.input import Input
 
@@ -12,7 +13,10 @@ log = logging.getLogger(__name__)
 
 MAX_FIELDS_NOTED = 20_000
 MAX_WARNINGS = 20
+FEW_POINTS, FEW_POSITIONS = 2, 5
 TEXT, EMPTY = "text", "no values"
+
+_POSITION = re.compile(r"(^|\.)\d[-\d :TZ]*(\.|$)")  # An index or a date in a field's path.
 
 
 class Survey:
@@ -23,7 +27,8 @@ class Survey:
         self.uses: dict[str, str] = {}  # By field: feature, time or key, or why it is none of them.
         self.counters: set[str] = set()
         self.key = ", ".join(settings.key)  # Where keys come from.
-        self.points = 0
+        self.mixed: str | None = None  # How `key` mixes an agent's series, if it does.
+        self.points = self.rejected = 0
         self._settings = settings
         self._announced = False
         self._late: list[str] = []
@@ -33,7 +38,7 @@ class Survey:
         known = self.uses.get(name)
         if known is None and len(self.uses) >= MAX_FIELDS_NOTED:
             return
-        if known != use and (known in (None, EMPTY) or use in (FEATURE, TIME)) and known != FEATURE:
+        if use == KEY or (known not in (use, FEATURE) and (known in (None, EMPTY) or use in (FEATURE, TIME))):
             self.uses[name] = use
             if use == FEATURE and self._announced:
                 self._late.append(name)
@@ -46,15 +51,20 @@ class Survey:
 
     def watches(self, name: str) -> bool:
         """Whether text in this field would be news."""
-        return (
-            self.uses.get(name) == FEATURE and name not in self._warned and len(self._warned) < MAX_WARNINGS
-        )
+        fresh = name not in self._warned and len(self._warned) < MAX_WARNINGS
+        return self.uses.get(name) == FEATURE and fresh
 
     def warn(self, name: str, message: str) -> None:
         self._warned.add(name)
         log.warning(message)
 
-    def announce(self) -> None:
+    def count(self, format: str, points: int, rejected: int) -> None:
+        self.points, self.rejected = self.points + points, self.rejected + rejected
+        if points:
+            self.formats[format] = None
+            self._announce()
+
+    def _announce(self) -> None:
         """Say what was chosen, once there is a feature; after that, name the features that come late."""
         if self._late:
             log.info("New features: %s", listed(self._late))
@@ -70,8 +80,7 @@ class Survey:
     def absent(self, *settings: str) -> str | None:
         """A complaint, if one of these settings names a field that no record has had."""
         for setting in settings:
-            value = getattr(self._settings, setting)
-            for wanted in [value] if isinstance(value, str) else value or ():
+            for wanted in getattr(self._settings, setting):
                 if (
                     self.uses
                     and wanted not in self.uses
@@ -82,9 +91,21 @@ class Survey:
         return None
 
     def complaint(self) -> str | None:
-        """What is amiss, if a field that the settings name never came, or no number did."""
-        if absent := self.absent("key", "time", "features"):
-            return absent
+        """What is amiss, if a field that the settings name never came, or no measurement did."""
+        if found := self.absent("key", "time", "features") or self.mixed:
+            return found
+        features = self.used_as(FEATURE)
+        positions = [name for name in features if _POSITION.search(name)]
+        whole = not self.rejected and "JSON" in self.formats
+        if len(positions) > max(FEW_POSITIONS, len(features) / 2) and self.points <= FEW_POINTS and whole:
+            return (
+                f"the input gave {self.points} point{'s' * (self.points != 1)} made of positions "
+                f"({listed(positions, 3)}), so its rows were not found; "
+                "write one JSON object for each point, as jq or pandas' to_json(orient='records') can"
+            )
+        return self.unlearnable()
+
+    def unlearnable(self) -> str | None:
         if not self.points or self.used_as(FEATURE):
             return None
         fields = listed(f"{name} ({use})" for name, use in self.uses.items() if name != STATED_TIME)

@@ -2,17 +2,19 @@
 
 import operator
 import struct
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from streamer.formats.points import Column, Fault, Rows, groups, pick, too_many_fields
+from streamer.batch import Numbering, groups
+from streamer.formats.points import Column, Fault, Parsed, Rows, Scatter, pick, too_many_fields
 
+FEW_NAMES = 4  # Up to so many, fields that only some points have still get a column each.
 MAX_DEPTH = 32
 MAX_NAME_CHARACTERS = 1024
 TOO_DEEP = Fault("too_deep", f"the record is nested over {MAX_DEPTH} levels deep")
@@ -31,28 +33,22 @@ class Field(NamedTuple):
 
 
 def typed(name: str, rows: Rows, values: list[Any]) -> list[Field]:
-    if (kind := type(values[0])) in _LISTS_OF:
-        with suppress(msgspec.ValidationError):
-            msgspec.convert(values, _LISTS_OF[kind])
-            return [Field(name, rows, kind, values)]
-    kinds = groups(list(map(type, values)))
-    return [Field(name, rows[places], kind, pick(values, places)) for kind, places in kinds]
+    if (kind := type(values[0])) in _LISTS_OF and _all_are(kind, values):
+        return [Field(name, rows, kind, values)]
+    return [Field(name, its_rows, kind, its) for kind, its_rows, its in by_type(rows, values)]
 
 
-def transposed(names: Sequence[str], rows: Rows, values: Iterable[Iterable[Any]]) -> list[Field]:
-    """The fields of points that all have the same `names`, from each one's values."""
-    cells = _joined(values)
-    columns = (typed(name, rows, cells[place :: len(names)]) for place, name in enumerate(names))
-    return _joined(columns) if cells else []
+def by_type(rows: Rows, values: list[Any]) -> Iterator[tuple[type, Rows, list[Any]]]:
+    kinds = list(map(type, values))
+    if kinds and kinds.count(kinds[0]) == len(kinds):
+        yield kinds[0], rows, values
+    else:
+        distinct, places = Numbering.of(kinds)
+        yield from ((distinct[at], rows[its], pick(values, its)) for at, its in groups(places))
 
 
-def _split(objects: list[dict[str, Any]], rows: Rows) -> list[Field]:
-    names, first = _joined(objects), list(objects[0])
-    if names == first * len(objects):
-        return transposed(first, rows, map(dict.values, objects))
-    values = _joined(map(dict.values, objects))
-    owners = np.repeat(rows, list(map(len, objects)))
-    return _joined(typed(name, owners[places], pick(values, places)) for name, places in groups(names))
+def chained(parts: Iterable[Iterable[Any]]) -> list[Any]:
+    return reduce(operator.iadd, parts, [])
 
 
 class Flattener:
@@ -63,62 +59,118 @@ class Flattener:
 
     def __init__(self, count: int, max_fields: int, wanted: Callable[[str], bool]) -> None:
         self.columns: list[Column] = []
-        self.faults: dict[int, Fault] = {}  # By row.
+        self.arrays: list[tuple[str, list[Any]]] = []  # Those that were met, by path.
+        self._scatters: list[Scatter] = []
+        self._faults: dict[int, Fault] = {}  # By row.
         self._sizes = np.zeros(count, np.intp)
         self._max_fields = max_fields
         self._wanted = wanted
 
-    def split(self, objects: list[Any], rows: Rows) -> list[Field]:
-        """The fields of objects, or of arrays by position, without the points that have too many."""
-        self._sizes[rows] += np.fromiter(map(len, objects), np.intp, len(objects))
+    def split(self, objects: list[Any], rows: Rows, prefix: str = "", *, scatter: bool = True) -> list[Field]:
+        """The fields of objects, or of arrays by position, without the points that have too many.
+
+        With `scatter`, the numbers of objects that have many names between them are taken at once instead.
+        """
+        sizes = np.fromiter(map(len, objects), np.intp, len(objects))
+        self._sizes[rows] += sizes
         if (over := self._sizes[rows] > self._max_fields).any():
             self._refuse(rows[over], too_many_fields(self._max_fields))
-            objects, rows = pick(objects, np.flatnonzero(~over)), rows[~over]
+            objects, rows, sizes = pick(objects, np.flatnonzero(~over)), rows[~over], sizes[~over]
         if objects and type(objects[0]) is list:
-            positions = list(map(str, range(max(map(len, objects)))))
+            positions = list(map(str, range(sizes.max())))
             objects = [dict(zip(positions, items, strict=False)) for items in objects]
-        return _split(objects, rows) if objects else []
+        if not (names := chained(objects)):
+            return []
+        values = chained(map(dict.values, objects))
+        if (sizes == sizes[0]).all() and names == names[: sizes[0]] * len(objects):
+            return _transposed(names[: sizes[0]], rows, values)
+        (distinct, places), owners = Numbering.of(names), rows.repeat(sizes)
+        if (
+            scatter
+            and len(distinct) > FEW_NAMES
+            and len(prefix) + max(map(len, distinct)) <= MAX_NAME_CHARACTERS
+        ):
+            left = self._scatter(
+                [prefix + name for name in distinct] if prefix else distinct, places, owners, values
+            )
+            places, owners, values = places[left], owners[left], pick(values, left)
+        return chained(typed(distinct[at], owners[its], pick(values, its)) for at, its in groups(places))
 
     def split_alike(self, records: list[msgspec.Struct], rows: Rows) -> list[Field]:
         """The fields of records that fit one template."""
         names = records[0].__struct_encode_fields__ if records else ()
         self._sizes[rows] += len(names)
-        return transposed(names, rows, map(msgspec.structs.astuple, records))
+        if len(names) > self._max_fields:
+            self._refuse(rows, too_many_fields(self._max_fields))
+        return _transposed(names, rows, chained(map(msgspec.structs.astuple, records)))
 
-    def add(self, fields: list[Field], prefix: str = "", depth: int = 1) -> None:
+    def add(self, fields: list[Field], prefix: str = "", depth: int = 1, *, scatter: bool = True) -> None:
         for name, rows, kind, values in fields:
             path = prefix + name
             if len(path) > MAX_NAME_CHARACTERS:
                 self._refuse(rows, LONG_NAME)
             elif kind not in (dict, list):
-                self.columns.append(_column(path, rows, kind, values))
+                self.columns.append(column_of(path, rows, kind, values))
             elif depth == MAX_DEPTH:
                 self._refuse(rows, TOO_DEEP)
             else:
+                if kind is list:
+                    self.arrays.append((path, values))
                 if self._wanted(path):
-                    self.columns.append(_column(path, rows, kind, values)._replace(metadata=True))
-                self.add(self.split(values, rows), f"{path}.", depth + 1)
+                    self.columns.append(column_of(path, rows, kind, values)._replace(metadata=True))
+                inner = self.split(values, rows, f"{path}.", scatter=scatter)
+                self.add(inner, f"{path}.", depth + 1, scatter=scatter)
+
+    def fill(self, points: Parsed) -> None:
+        points.columns, points.scatters = self.columns, self._scatters
+        for row, fault in self._faults.items():
+            points.faults.setdefault(int(points.records[row]), fault)
+
+    def _scatter(self, names: list[str], places: NDArray[np.int32], rows: Rows, values: list[Any]) -> Rows:
+        """Take the numbers, and return where the other values are."""
+        left = np.arange(0)
+        if not _all_are(float, values):
+            numeric = np.fromiter(map({int, float}.__contains__, map(type, values)), np.bool_, len(values))
+            left, taken = np.flatnonzero(~numeric), np.flatnonzero(numeric)
+            used, new_places = np.unique(places[taken], return_inverse=True)
+            names, places = pick(names, used), new_places.astype(np.int32)
+            rows, values = rows[taken], pick(values, taken)
+        self._scatters.append(Scatter(names, places, rows, _floats(values), values))
+        return left
 
     def _refuse(self, rows: Rows, fault: Fault) -> None:
-        self.faults.update(dict.fromkeys(rows.tolist(), fault))
+        self._faults.update(dict.fromkeys(rows.tolist(), fault))
 
 
-def _joined(parts: Iterable[Iterable[Any]]) -> list[Any]:
-    return reduce(operator.iadd, parts, [])
-
-
-def _column(name: str, rows: Rows, kind: type, values: list[Any]) -> Column:
+def column_of(name: str, rows: Rows, kind: type, values: list[Any]) -> Column:
     text = None
     if kind is str:
         text = pl.Series(values, dtype=pl.String)
         numbers = text.cast(pl.Float64, strict=False).to_numpy()
     elif kind in (float, int):
-        try:
-            numbers = np.frombuffer(struct.pack(f"{len(values)}d", *values))
-        except (struct.error, OverflowError):
-            numbers = np.array([float(str(value)) for value in values])  # Too large, and so infinite.
+        numbers = _floats(values)
     else:
         numbers = np.full(len(values), np.nan)
         if kind is bool:
             text = pl.Series(values, dtype=pl.Boolean).cast(pl.String)
     return Column(name, rows, numbers, lambda: values, text)
+
+
+def _transposed(names: Sequence[str], rows: Rows, cells: list[Any]) -> list[Field]:
+    """The fields of points that all have the same `names`, from their values end to end."""
+    return chained(typed(name, rows, cells[place :: len(names)]) for place, name in enumerate(names))
+
+
+def _all_are(kind: type, values: list[Any]) -> bool:
+    try:
+        msgspec.convert(values, _LISTS_OF[kind])
+    except msgspec.ValidationError:
+        return False
+    return True
+
+
+def _floats(values: list[Any]) -> NDArray[np.float64]:
+    try:
+        return np.frombuffer(struct.pack(f"{len(values)}d", *values))
+    except (struct.error, OverflowError):
+        return np.array([float(str(value)) for value in values])  # Too large, and so infinite.

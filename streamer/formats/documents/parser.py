@@ -1,161 +1,188 @@
 """Records to points, unpacking those that hold several or are in an agent's format."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from streamer.formats import names
-from streamer.formats.documents import agents
-from streamer.formats.documents.agents.reading import Reading
-from streamer.formats.documents.nested import Field, Flattener, typed
-from streamer.formats.documents.syntax import Syntax
-from streamer.formats.points import STATED_TIME, Fault, Points, groups, oversized, pick
+from streamer.batch import Numbering
+from streamer.formats.documents import agents, arrays, logfmt, syntax
+from streamer.formats.documents.agents.shape import Document, Reading, Shape
+from streamer.formats.documents.avro import AvroDecoder
+from streamer.formats.documents.nested import TOO_DEEP, Flattener, by_type, chained, typed
+from streamer.formats.points import PLAIN, STATED_TIME, Fault, Parsed, oversized, pick
 from streamer.settings.input import AGENT_FORMATS, Input
 
-MAX_POINTS = 100_000  # In one record.
-BATCH_FIELDS = ("metrics", "points", "records", "readings", "events", "rows", "samples", "data")
+SAMPLE = 8  # Records that show what a batch's others are likely to be.
+
+Reader = Callable[[bytes], list[Reading]]
+
+
+class _Readings(list[Reading]):
+    """In place of the document of a record that is not JSON."""
 
 
 class DocumentParser:
-    """Each record is recognised on its own, so that its points never depend on the records before it."""
+    """Each record is recognised on its own, so that its points never depend on the records around it.
 
-    def __init__(self, settings: Input) -> None:
-        self._settings = settings
+    A sample only decides which reader is tried first. With `only`, every record has that shape.
+    """
+
+    def __init__(self, settings: Input, only: Shape | None = None, *, messages: bool = False) -> None:
+        self._settings, self._only = settings, logfmt.LINE if settings.format == "logfmt" else only
         self._named = {*settings.key, *settings.keep}
-        self._shapes = agents.shapes(settings.format)
-        self._syntax = Syntax(settings)
+        shapes = agents.shapes(settings) + [logfmt.MESSAGE] * (messages and not settings.format)
+        self._json_shapes = [
+            (shape.marks, shape.read) for shape in shapes if isinstance(shape.marks, frozenset)
+        ]
+        self._other_shapes = [
+            (shape.marks, shape.read) for shape in shapes if isinstance(shape.marks, re.Pattern)
+        ]
+        self._strict = settings.format in (*AGENT_FORMATS, "influx")
+        self.avro = AvroDecoder(settings.schema_registry)
 
-    def parse(self, raws: Sequence[bytes]) -> Points:
-        points = Points(
-            "JSON", raws, np.arange(len(raws)), [], oversized(raws, self._settings.max_record_bytes)
-        )
-        documents = self._syntax.decode(points)
-        if points.faults:
-            points.records = np.delete(points.records, list(points.faults))
-            documents = pick(documents, points.records)
-        flattener = self._flattener(len(documents))
-        fields = self._plain_fields(documents, flattener)
-        self._syntax.expect(_common_names(fields or [], len(documents)))
-        if fields is None:
-            return self._unpacked(points, documents)
-        flattener.add(fields)
-        return _filled(points, flattener)
-
-    def _plain_fields(self, documents: list[Any], flattener: Flattener) -> list[Field] | None:
-        """None if any record may be other than one object that is one point."""
-        fields: list[Field] = []
-        for kind, rows in groups(list(map(type, documents))):
-            alike = documents if len(rows) == len(documents) else pick(documents, rows)
-            if kind is dict:
-                fields += flattener.split(alike, rows)
-            elif issubclass(kind, msgspec.Struct):
-                fields += flattener.split_alike(alike, rows)
-            else:
-                return None
-        present = {field.name for field in fields}
-        if self._settings.format in AGENT_FORMATS or any(shape.fields <= present for shape in self._shapes):
-            return None
-        arrays = (field for field in fields if field.kind is list)
-        return (
-            None
-            if any(_is_batch(name, value) for name, _, _, values in arrays for value in values)
-            else fields
-        )
-
-    def _unpacked(self, points: Points, documents: list[Any]) -> Points:
-        readings: list[Reading] = []
-        records: list[int] = []
-        for record, document in zip(points.records.tolist(), documents, strict=True):
-            try:
-                found = self._readings(document)
-            except Fault as fault:
-                points.faults[record] = fault.with_traceback(None)
-            else:
-                readings += found
-                records += [record] * len(found)
-        points.records = np.array(records, np.intp)
-        if not readings:
+    def parse(self, raws: Sequence[bytes]) -> Parsed:
+        faults = oversized(raws, self._settings.max_record_bytes)
+        points = Parsed("JSON", raws, np.arange(len(raws)), [], faults)
+        if faults:
+            raws = [b"?" if record in faults else raw for record, raw in enumerate(raws)]
+        if self._only:
+            return self._of_readings(points, syntax.each(self._only.read, self._only.read, raws, faults))
+        reader, names = self._likely(raws)
+        if reader:
+            found = syntax.each(reader, lambda raw: self._readings(self._document(raw, points)), raws, faults)
+            return self._of_readings(points, found)
+        decode = syntax.template(names) if names else syntax.decode_json
+        documents = syntax.each(decode, lambda raw: self._document(raw, points), raws, faults)
+        if not self._strict and self._flatten_plain(points, documents):
             return points
-        formats, values, series, times, tags, counters = map(list, zip(*readings, strict=True))
-        rows = np.arange(len(readings))
-        flattener = self._flattener(len(readings))
-        if any(series):
-            points.format, points.series, points.counters = next(filter(None, formats)), series, counters
-            if self._named or self._settings.time:
-                flattener.add(flattener.split(tags, rows))
-            flattener.add(typed(STATED_TIME, rows, times))
-            flattener.columns[:] = [column._replace(metadata=True) for column in flattener.columns]
-        flattener.add(flattener.split(values, rows))
-        return _filled(points, flattener)
+        return self._of_readings(points, syntax.each(self._readings, self._readings, documents, faults))
+
+    def _likely(self, raws: Sequence[bytes]) -> tuple[Reader | None, tuple[str, ...]]:
+        """The reader that most of a sample wants, or else the names that nearly all of it has."""
+        sample = raws[:: len(raws) // SAMPLE + 1]
+        votes = Counter(map(self._guess, sample))
+        guess, count = votes.most_common(1)[0] if votes else (None, 0)
+        if callable(guess):  # A struct passes over the fields that it lacks, and so over bad bytes in them.
+            return guess if _is_text(raws) or not sample[0].startswith((b"{", b"[")) else None, ()
+        return None, guess if guess and len(raws) > 2 * SAMPLE and count >= len(sample) - 1 else ()
+
+    def _guess(self, raw: bytes) -> Reader | tuple[str, ...] | None:
+        try:
+            document = syntax.decode_json(raw)
+        except syntax.UNREADABLE:
+            return next((read for start, read in self._other_shapes if start.match(raw)), None)
+        first = document[0] if type(document) is list and document else document
+        if type(first) is not dict:
+            return None
+        return next(self._readers(first), None) or tuple(first) * (first is document)
+
+    def _readers(self, document: Document) -> Iterator[Reader]:
+        fields = set(zip(document, map(type, document.values()), strict=True))
+        return (read for marks, read in self._json_shapes if marks <= fields)
+
+    def _document(self, raw: bytes, points: Parsed) -> Any:
+        if raw[:1] in (b"\0", b"\1") and self._settings.format in (None, "avro", "debezium"):
+            points.format = "Avro"
+            return self.avro.decode(raw)
+        faults = []
+        for start, read in self._other_shapes:
+            if start.match(raw) or self._settings.format == "influx":
+                try:
+                    return _Readings(read(raw))
+                except Fault as fault:
+                    faults.append(fault)
+        try:
+            return syntax.lenient_json(raw)
+        except Fault as fault:
+            raise (faults or [fault])[0] from None
 
     def _readings(self, document: Any) -> list[Reading]:
-        if type(document) is list and document and type(document[0]) is Reading:
+        if type(document) is _Readings:
             return document
         if isinstance(document, msgspec.Struct):
             document = dict(
                 zip(document.__struct_encode_fields__, msgspec.structs.astuple(document), strict=True)
             )
-        readings = []
-        for item in self._objects(document):
-            for shape in self._shapes:
-                if shape.fields <= item.keys() and (found := shape.read(item)) is not None:
-                    readings += found
-                    break
-            else:
-                if self._settings.format in AGENT_FORMATS:
+        many = type(document) is list and document and all(type(item) is dict for item in document)
+        if many and len(document) <= arrays.MAX_POINTS:
+            return chained(map(self._readings, document))
+        if type(document) is dict and (found := self._of_agent(document)) is not None:
+            return found
+        readings: list[Reading] = []
+        for item in arrays.points_in(document, self._settings.max_record_bytes):
+            if item is document or (found := self._of_agent(item)) is None:
+                if self._strict:
                     raise Fault("malformed", f"the record is not in the {self._settings.format} format")
-                readings.append(Reading("", item))
-        if not readings:
-            raise Fault("no_numbers", "the record holds no point")
+                found = [(PLAIN, None, item)]
+            readings += found
         return readings
 
-    def _objects(self, document: Any) -> list[dict[str, Any]]:
-        """One object for each point. Those in an array inherit the fields beside it."""
-        beside: dict[str, Any] = {}
-        if type(document) is dict:
-            arrays = document.items() if list in map(type, document.values()) else ()
-            if not (batches := [name for name, value in arrays if _is_batch(name, value)]):
-                return [document]
-            beside = {name: value for name, value in document.items() if name != batches[0]}
-            document = document[batches[0]]
-        elif not _holds_objects(document):
-            return [] if document == [] else [{"value": document}]
-        inherited = len(msgspec.json.encode(beside)) if beside else 0
-        if len(document) > MAX_POINTS or len(document) * inherited > 4 * self._settings.max_record_bytes:
-            raise Fault("too_large", f"the record holds {len(document):,} points; send fewer at a time")
-        if not all(type(item) is dict for item in document):
-            raise Fault("malformed", "an array mixes objects with other values")
-        return [beside | item for item in document] if beside else document
+    def _of_agent(self, document: Document) -> list[Reading] | None:
+        for read in self._readers(document):
+            try:
+                with suppress(msgspec.ValidationError):
+                    return read(msgspec.json.encode(document))
+            except RecursionError:
+                raise TOO_DEEP.with_traceback(None) from None
+        return None
+
+    def _flatten_plain(self, points: Parsed, documents: list[Any]) -> bool:
+        """False if any record may be other than one object that is one point."""
+        records = np.delete(points.records, list(points.faults))
+        documents = pick(documents, records) if points.faults else documents
+        flattener = self._flattener(len(documents))
+        fields = []
+        for kind, rows, alike in by_type(np.arange(len(documents)), documents):
+            if kind is not dict and not issubclass(kind, msgspec.Struct):
+                return False
+            fields += flattener.split(alike, rows) if kind is dict else flattener.split_alike(alike, rows)
+        present = {(field.name, field.kind) for field in fields}
+        if any(marks <= present for marks, _ in self._json_shapes):
+            return False
+        flattener.add(fields)
+        if any(arrays.holds_points(path, array) for path, its in flattener.arrays for array in its):
+            return False
+        points.records = records
+        flattener.fill(points)
+        return True
+
+    def _of_readings(self, points: Parsed, found: list[Any]) -> Parsed:
+        """`found` has each record's readings."""
+        for record in points.faults:
+            found[record] = ()
+        counts = np.fromiter(map(len, found), np.intp, len(found))
+        for record in np.flatnonzero(counts == 0).tolist():
+            points.faults.setdefault(record, Fault("no_numbers", "the record holds no point"))
+        points.records = points.records.repeat(counts)
+        if not (cells := chained(chained(found))):
+            return points
+        (series, places), times, values = Numbering.of(cells[::3]), cells[1::3], cells[2::3]
+        rows, flattener = np.arange(len(values)), self._flattener(len(values))
+        points.format = next((one.format for one in series if one.format), points.format)
+        if any(one.key for one in series):
+            points.series = series, places
+            if self._named or self._settings.time:
+                tags = pick([one.tags for one in series], places)
+                flattener.add(flattener.split(tags, rows, scatter=False), scatter=False)
+            flattener.add(typed(STATED_TIME, rows, times))
+            flattener.columns[:] = [column._replace(metadata=True) for column in flattener.columns]
+        flattener.add(flattener.split(values, rows))
+        flattener.fill(points)
+        return points
 
     def _flattener(self, count: int) -> Flattener:
         return Flattener(count, self._settings.max_fields, self._named.__contains__)
 
 
-def _common_names(fields: list[Field], count: int) -> list[str]:
-    """The names that nine points in ten have, if as many have no others."""
-    counts: Counter[str] = Counter()
-    for field in fields:
-        counts[field.name] += len(field.rows)
-    strays = sum(min(present, count - present) for present in counts.values())
-    return (
-        [name for name, present in counts.items() if 2 * present > count] if count > 10 * (strays + 1) else []
-    )
-
-
-def _holds_objects(value: Any) -> bool:
-    return type(value) is list and bool(value) and type(value[0]) is dict
-
-
-def _is_batch(name: str, value: Any) -> bool:
-    """Whether a field holds points of its own, rather than the parts of one."""
-    return _holds_objects(value) and (name in BATCH_FIELDS or any(map(names.time_rank, value[0])))
-
-
-def _filled(points: Points, flattener: Flattener) -> Points:
-    points.columns = flattener.columns
-    for row, fault in flattener.faults.items():
-        points.faults.setdefault(int(points.records[row]), fault)
-    return points
+def _is_text(raws: Sequence[bytes]) -> bool:
+    if not all(map(bytes.isascii, raws)):
+        try:
+            b"\n".join(raws).decode()
+        except UnicodeError:
+            return False
+    return True

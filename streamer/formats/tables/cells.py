@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import polars as pl
 
+from streamer.formats.points import as_text
 from streamer.formats.times import DATE_COMMAND
 
 SPACES = " "  # As a delimiter: any run of white space.
@@ -17,10 +18,6 @@ _ALIGNED = (
     r"|(?:[0-9]+[-/.][0-9]+[-/.][0-9]+ )?[0-9][0-9]?:[0-9][0-9][^ \t]*(?: [AP]M)?|[^ \t]+"
 )
 _HELD = "\x1f"  # Stands for a delimiter inside a quoted cell while the line is split.
-
-
-def as_text(raw: bytes) -> str:
-    return raw.decode(errors="backslashreplace")
 
 
 def cells_of(line: str, delimiter: str) -> list[str]:

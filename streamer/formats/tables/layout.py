@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from streamer.formats import names
+from streamer.formats import names, units
 from streamer.formats.numerals import MISSING
 from streamer.formats.tables.cells import SPACES, cells_of
 from streamer.formats.times import CLOCK, DATE
@@ -13,7 +13,10 @@ from streamer.settings.input import Input
 
 DELIMITERS = {None: "\t;|, ", "csv": "\t;|,", "tsv": "\t", "columns": SPACES}
 
-_NUMBER = re.compile(r"[-+(\u2212$€£ ]*[.,]?\d[\d.,' \xa0\u202f]*+([eE][-+]?\d+)?[ %$€£)]*")
+_NUMBER = re.compile(
+    rf"[-+(\u2212$€£ ]*[.,]?\d[\d.,' \xa0\u202f]*+([eE][-+]?\d+)?([ %$€£)]*|{units.PATTERN})"
+)
+_COMMENT = re.compile(r"# |#(group|datatype|default)[,;\t]")  # The last are InfluxDB's annotations.
 _TIME = re.compile(f"{DATE}|{CLOCK}")
 _MISSING = re.compile(MISSING)
 
@@ -34,14 +37,18 @@ def is_word(cell: str) -> bool:
     return not (_NUMBER.fullmatch(cell) or _TIME.match(cell) or _MISSING.match(cell))
 
 
+def is_comment(line: str) -> bool:
+    return bool(_COMMENT.match(line))
+
+
 def header_names(cells: Sequence[str], settings: Input) -> tuple[str, ...]:
     """Distinct names. One that the settings spell in another case takes their spelling."""
-    named = (*settings.key, *settings.features, *settings.ignore, *settings.keep, settings.time or "")
+    named = (*settings.key, *settings.features, *settings.ignore, *settings.keep, *settings.time)
     spellings = {name.casefold(): name for name in named if name not in cells}
     seen: Counter[str] = Counter()
     header = []
     for place, cell in enumerate(cells):
-        name = " ".join(cell.lstrip("\ufeff").split())
+        name = " ".join(cell.split())
         name = re.sub(r"^# ?(?=\w)(?!of )", "", name) if place == 0 else name or f"column_{place + 1}"
         name = spellings.get(name.casefold(), name)
         seen[name] += 1
@@ -51,7 +58,7 @@ def header_names(cells: Sequence[str], settings: Input) -> tuple[str, ...]:
 
 def find_layout(lines: Sequence[str], settings: Input, *, final: bool) -> Layout | None:
     """None until the lines show it. With `final`, no more will come."""
-    numbered = list(_unbroken(lines))
+    numbered = [(at, line) for at, line in _unbroken(lines) if line.startswith("# ") or not is_comment(line)]
     delimiter = _delimiter([line for _, line in numbered], DELIMITERS[settings.format])
     rows = [(place, cells) for place, line in numbered if any(cells := _uncommented(line, delimiter))]
     data = [at for at, (place, cells) in enumerate(rows) if _is_data(lines[place], cells)]
@@ -80,8 +87,8 @@ def find_layout(lines: Sequence[str], settings: Input, *, final: bool) -> Layout
     open_ended = delimiter == SPACES and is_word(sample[-1])
     if header := _header(rows[:first], lines, sample):
         place, cells = header
-        for below, units in rows[:first]:
-            if below == place + 1 and _are_units(units, sample):
+        for below, row in rows[:first]:
+            if below == place + 1 and _are_units(row, sample):
                 place = below
         preamble = frozenset(line for line in lines[: place + 1] if line.strip())
         header_row = header_names(settings.columns or cells, settings)
@@ -131,12 +138,12 @@ def _uncommented(line: str, delimiter: str) -> list[str]:
 
 
 def _is_data(line: str, cells: list[str]) -> bool:
-    return not line.startswith("# ") and any(map(is_number, cells))
+    return not is_comment(line) and any(map(is_number, cells))
 
 
 def _delimiter(lines: list[str], candidates: str) -> str:
     """The first that splits most lines with digits, and leaves a number in them."""
-    recent = [line for line in lines if re.search(r"\d", line) and not line.startswith("# ")][-20:]
+    recent = [line for line in lines if re.search(r"\d", line) and not is_comment(line)][-20:]
     for delimiter in candidates:
         if delimiter == SPACES and (headed := _under_header(lines, candidates.strip(SPACES))):
             return headed
@@ -201,6 +208,8 @@ def _fitting(
     for place, cells in above:
         if len(cells) == width:
             yield place, ["time" if _TIME.match(cells[0]) and is_word(cells[-1]) else cells[0], *cells[1:]]
+        elif len(cells) == width + 1 and cells[0].endswith(":") and not is_word(sample[0]):
+            yield place, cells[1:]  # As after iostat's "avg-cpu:".
         elif width == 1 or (len(cells) == width + 1 and is_word(sample[-1]) and all(map(is_word, cells))):
             yield place, [*cells[: width - 1], " ".join(cells[width - 1 :])]  # As in df's "Mounted on".
         elif filled <= len(cells) < width or (len(cells) > width and not any(cells[width:])):

@@ -1,7 +1,6 @@
 """A table's lines to points."""
 
 import csv
-import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import repeat
@@ -11,14 +10,17 @@ import polars as pl
 from numpy.typing import NDArray
 
 from streamer.errors import StreamerError
-from streamer.formats.numerals import Numerals, ambiguous
-from streamer.formats.points import Column, Fault, Points, Rows, oversized, too_many_fields
-from streamer.formats.tables.cells import SPACES, as_text, cells_of, split
-from streamer.formats.tables.layout import Layout, header_names, is_word
+from streamer.formats.assembly.roles import Roles
+from streamer.formats.numerals import Numerals, ambiguous, are_missing, are_numbers
+from streamer.formats.points import Column, Fault, Parsed, Rows, as_text, oversized, too_many_fields
+from streamer.formats.tables.cells import SPACES, cells_of, split
+from streamer.formats.tables.layout import Layout, header_names, is_comment, is_number, is_word
 from streamer.settings.input import Input
 
 MAX_LINES_IN_A_CELL = 50
 FORMAT_NAMES = {"\t": "TSV", SPACES: "columns"}
+
+INFLUX_COLUMNS = ("", "result", "table", "_start", "_stop", "_time", "_value")  # Its others name the series.
 
 Headers = dict[int, tuple[str, ...]]  # Column names, by the header's place among the records.
 
@@ -32,9 +34,12 @@ class TableParser:
         self._first_names = layout.names
         self._numerals = numerals
         self._settings = settings
+        self._roles = Roles(settings)
+        self._wordy: set[str] = set()  # Columns that have shown themselves to be text.
+        self._rounds = 0  # How often the header has come again.
         self._held: list[bytes] = []  # From a line whose quoted cell is still open.
 
-    def feed(self, raws: list[bytes], first_line: int, *, final: bool) -> Iterator[Points]:
+    def feed(self, raws: list[bytes], first_line: int, *, final: bool) -> Iterator[Parsed]:
         """The points of these lines and of those held back, in runs under one header."""
         first_line -= len(self._held)
         raws, lines = self._records(self._held + raws, first_line, final)
@@ -78,10 +83,10 @@ class TableParser:
     def _reader(self, lines: Iterator[str]) -> "csv._reader":  # type: ignore[name-defined]
         return csv.reader(lines, delimiter=self._layout.delimiter, skipinitialspace=True, strict=True)
 
-    def parse(self, raws: Sequence[bytes], lines: Sequence[int] | None) -> tuple[Points, Headers]:
+    def parse(self, raws: Sequence[bytes], lines: Sequence[int] | None) -> tuple[Parsed, Headers]:
         """The records' points, and the headers among them that name other columns."""
         layout, width = self._layout, len(self._layout.names)
-        points = Points(
+        points = Parsed(
             FORMAT_NAMES.get(layout.delimiter, "CSV") if width > 1 else "one column",
             raws,
             np.arange(0),
@@ -93,7 +98,8 @@ class TableParser:
         sound = [b"" if at in faults else raw for at, raw in enumerate(raws)] if faults else raws
         cells, counts = split(sound, layout.delimiter)
         widths = counts.to_numpy().astype(np.intp)
-        starts, numbers = widths.cumsum() - widths, self._numbers(cells, sound)
+        starts = widths.cumsum() - widths
+        numbers = self._numbers(cells, sound, starts[widths >= width])
         # Only a line that is misshapen, or has no number, can be something other than a row of data.
         found = np.append(0, np.isfinite(numbers).cumsum())
         is_point = (widths == width) & (found[starts + widths] > found[starts])
@@ -101,20 +107,23 @@ class TableParser:
             is_point &= [as_text(raw) not in layout.preamble for raw in sound]
         skipped: list[int] = []
         headers: Headers = {}
+        repeats: list[int] = []
         for at in np.flatnonzero(~is_point).tolist():
             if at in faults:
                 continue
-            line = as_text(raws[at]).lstrip("\ufeff")
+            line = as_text(raws[at])
             row = cells_of(line, layout.delimiter)
             if header := self._as_header(row):
                 skipped.append(at)
+                repeats.append(at)
                 if header != layout.names or headers:
                     headers[at] = header
-            elif (
-                (not any(row) and (width, line) != (1, '""'))
-                or line in layout.preamble
-                or line.startswith("# ")
-            ):
+            elif lines and self._heads_another_table(row, raws, at):
+                raise StreamerError(
+                    f"line {lines[at]} starts a second table, with other columns ({' '.join(row)[:60]!r}); "
+                    "give one table at a time, as `iostat -d`, `iostat -c` or `sar -u` prints"
+                )
+            elif (not any(row) and (width, line) != (1, '""')) or line in layout.preamble or is_comment(line):
                 skipped.append(at)
             elif widths[at] >= width and (
                 not any(row[width:]) or (layout.open_ended and is_word(row[width - 1]))
@@ -124,12 +133,22 @@ class TableParser:
                 faults[at] = Fault(
                     "malformed", f"the row has {len(row)} cells, but the table has {width} columns"
                 )
+        if layout.delimiter == SPACES:  # sysstat ends with its rows' means.
+            for at in [at for at, raw in enumerate(raws) if raw.startswith(b"Average:")]:
+                is_point[at] = False
+                skipped = skipped if at in skipped else [*skipped, at]
         points.records = np.flatnonzero(is_point)
+        points.rounds = self._rounds + np.searchsorted(repeats, points.records)
+        self._rounds += len(repeats)
         points.columns = _columns(layout.names, cells, numbers, starts[is_point])
         if layout.delimiter == ";" and self._numerals and self._numerals.mark is None:
-            _refuse_grouped(points.columns)
+            _refuse_grouped(
+                [column for column in points.columns if not self._roles.of(column.name).unlearned]
+            )
         if {"us", "sy", "id"} <= {*layout.names}:
             points.measured = frozenset({"id"})  # vmstat's idle time.
+        if {"table", "_time"} <= {*layout.names}:
+            _as_influx(points)
         if lines is None:  # A message must be accounted for.
             faults |= dict.fromkeys(skipped, Fault("no_numbers", "the row is empty or a header"))
         else:
@@ -147,21 +166,57 @@ class TableParser:
         wide = {at: too_many_fields(most) for at, count in enumerate(counts) if count >= most}
         return wide | oversized(raws, self._settings.max_record_bytes)
 
-    def _numbers(self, cells: pl.Series, raws: Sequence[bytes]) -> NDArray[np.float64]:
+    def _numbers(self, cells: pl.Series, raws: Sequence[bytes], starts: Rows) -> NDArray[np.float64]:
+        """`starts` has the place of each whole row's first cell."""
         if (numerals := self._numerals) is not None:
-            marks = rb'[."]' if self._layout.delimiter == "," else rb"[.,]"
-            if numerals.mark is None and re.search(marks, b"".join(raws)):
-                numerals.infer(cells, "comma" if self._layout.delimiter == ";" else None)
+            marks = b'."' if self._layout.delimiter == "," else b".,"
+            if numerals.mark is None and len(starts) and any(map(b"".join(raws).__contains__, marks)):
+                numerals.infer(self._learned(cells, starts), self._layout.delimiter)
             if numerals.mark == "comma":  # A cell with a point is left for later: that may mark thousands.
                 cells = cells.str.replace_many([".", ","], ["_", "."])
         return cells.cast(pl.Float64, strict=False).to_numpy()
+
+    def _learned(self, cells: pl.Series, starts: Rows) -> pl.Series:
+        """The cells of the columns that are learned and mostly hold numbers. Only they show the mark."""
+        names = self._layout.names
+        wanted = [
+            at for at, name in enumerate(names) if not (self._roles.of(name).unlearned or name in self._wordy)
+        ]
+        places = np.array(wanted, np.intp)[:, None] + starts
+        sample = cells.gather(places[:, :: len(starts) // 200 + 1].ravel())
+        shape = (len(wanted), len(sample) // max(len(wanted), 1))
+        numbers, gaps = (kind(sample).reshape(shape).sum(axis=1) for kind in (are_numbers, are_missing))
+        words = shape[1] - numbers - gaps
+        self._wordy.update(
+            names[at] for at, wordy in zip(wanted, (words > numbers) & (words > 2), strict=True) if wordy
+        )
+        return cells.gather(places[words <= numbers].ravel())
+
+    def _heads_another_table(self, row: list[str], raws: Sequence[bytes], at: int) -> bool:
+        """Whether new names stand between an empty line and a row of numbers that fits them."""
+        layout = self._layout
+        if (
+            len(row) < 3
+            or not 0 < at < len(raws) - 1
+            or raws[at - 1].strip()
+            or not all(map(is_word, row[1:]))
+        ):
+            return False
+        titles = layout.delimiter != SPACES and as_text(raws[at]) in layout.preamble
+        if titles or 2 * len({*row} & {*layout.names}) > len(row):
+            return False
+        below = cells_of(as_text(raws[at + 1]), layout.delimiter)
+        return len(below) == len(row) - row[0].endswith(":") and 2 * sum(map(is_number, below)) >= len(below)
 
     def _as_header(self, cells: list[str]) -> tuple[str, ...] | None:
         """The names in a line that repeats the first header, perhaps in another order or with more."""
         known, header = self._first_names, header_names(cells, self._settings)
         if any(cells[1:]) and header[1:] == known[1:]:  # sar starts its header with the time.
             return known
-        return header if any(cells) and {*known} <= {*header} else None
+        if cells[1:] == list(known) and cells[0].endswith(":"):
+            return known
+        needed = {"table", "_time"} if {"table", "_time"} <= {*known} else {*known}  # InfluxDB's tags vary.
+        return header if any(cells) and needed <= {*header} else None
 
 
 class MessageTable:
@@ -178,10 +233,18 @@ class MessageTable:
         numerals = Numerals(settings.decimal) if settings.decimal else None
         self._parser = TableParser(settings, Layout(delimiter, settings.columns), numerals)
 
-    def parse(self, raws: Sequence[bytes]) -> Points:
+    def parse(self, raws: Sequence[bytes]) -> Parsed:
         points, _ = self._parser.parse([raw.rstrip(b"\r\n") for raw in raws], None)
         points.raws = raws
         return points
+
+
+def _as_influx(points: Parsed) -> None:
+    """InfluxDB's CSV numbers its series in `table`, and names them in its columns of text."""
+    tags = (column for column in points.columns if column.name not in INFLUX_COLUMNS)
+    pivoted = all(column.name != "_value" for column in points.columns)
+    points.key_fields = tuple(tag.name for tag in tags if not pivoted or np.isnan(tag.numbers).all())
+    points.columns = [column._replace(metadata=column.name == "table") for column in points.columns]
 
 
 def _refuse_grouped(columns: list[Column]) -> None:

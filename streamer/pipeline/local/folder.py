@@ -9,6 +9,7 @@ from streamer.errors import StreamerError
 from streamer.notify import Notifier
 from streamer.pipeline.stages import Stages
 from streamer.sources import Source
+from streamer.state import inferred_key
 from streamer.state.sqlite import SqliteStore
 from streamer.status import Status
 
@@ -28,7 +29,7 @@ class StateFolder:
         state = source.settings.state
         self.admitted = False  # Whether any point has been read.
         self._settings, self._notifier, self._status = source.settings, notifier, status
-        self._position_name = source.position_name
+        self._source, self._position_name = source, source.position_name
         self._store = SqliteStore(state.dir, read_only=state.frozen) if state.dir else None
         self._kept = None if state.frozen else self._store
         self._stored_keyed: set[bool] = set()  # Whether the stored models have keys.
@@ -44,6 +45,7 @@ class StateFolder:
         self._status.scorers = lambda: (self._scorer,)
         if self._store:
             self._load(self._store)
+            self._source.inferred_key = inferred_key.load(self._store)
         notes = self._kept.notes() if self._kept else {}
         self._stages = Stages(self._settings, notes.get(STAGES))
         self._notifier.load(None, notes.get(ALERTS))
@@ -72,6 +74,7 @@ class StateFolder:
             ALERTS: self._notifier.dump(None),
             STAGES: self._stages.dump(),
             self._position_name: position,
+            **inferred_key.note(self._source.inferred_key),
         }
         if (current := (self._status.points, notes)) != self._saved:
             self._kept.save(self._scorer.snapshot(), notes)

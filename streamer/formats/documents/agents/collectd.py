@@ -1,27 +1,65 @@
-"""collectd: `[{"values": [], "dsnames": [], "dstypes": [], "time", "host", "plugin", "type"}]`."""
+"""collectd: `[{"values": [], "dsnames": [], "dstypes": [], "time", "host", "plugin", "type"}]`.
+
+With `StoreRates`, the default for Kafka but not for HTTP, collectd turns its counters into rates and
+still calls them `derive`. Nothing in a message shows that setting, but a total is a whole number.
+"""
 
 import glob
+from functools import partial
+from typing import Any
+
+import msgspec
 
 from streamer.formats import keys
-from streamer.formats.documents.agents.reading import Document, Reading, Shape
-from streamer.formats.points import Fault
-
-IDENTITY = ("host", "plugin_instance", "type", "type_instance")
-
-
-def read(record: Document) -> list[Reading] | None:
-    values, names, types = record["values"], record["dsnames"], record["dstypes"]
-    if not (type(values) is type(names) is type(types) is list and len(values) == len(names) == len(types)):
-        raise Fault("malformed", "collectd's values, dsnames and dstypes are not lists of one length")
-    plugin, names = keys.text(record["plugin"]), list(map(keys.text, names))
-    tags = {tag: record[tag] for tag in IDENTITY if record.get(tag)}
-    counters = tuple(
-        glob.escape(n) for n, kind in zip(names, types, strict=True) if kind in ("derive", "counter")
-    )
-    fields, series = dict(zip(names, values, strict=True)), keys.series(plugin, tags)
-    return [
-        Reading("collectd JSON", fields, series, record.get("time"), {"plugin": plugin, **tags}, counters)
-    ]
+from streamer.formats.documents.agents.shape import Reading, Shape, having, remembered
+from streamer.formats.points import Counters, Fault, Series
+from streamer.settings.input import Input
 
 
-SHAPES = [Shape(frozenset({"values", "dsnames", "dstypes", "plugin"}), read)]
+class _Values(msgspec.Struct, gc=False):
+    values: list[Any]
+    dsnames: msgspec.Raw
+    dstypes: msgspec.Raw
+    plugin: str
+    host: str = ""
+    plugin_instance: str | int | None = ""
+    type: str = ""
+    type_instance: str | int | None = ""
+    time: Any = None
+
+
+_decode = msgspec.json.Decoder(list[_Values] | _Values).decode
+_decode_names = msgspec.json.Decoder(list[str]).decode
+_IDENTITY = ("host", "plugin", "plugin_instance", "type", "type_instance")
+
+
+def shapes(settings: Input) -> list[Shape]:
+    return [Shape(having(dsnames=list, dstypes=list), partial(read, settings.key))]
+
+
+def read(key_fields: tuple[str, ...], raw: bytes) -> list[Reading]:
+    readings: list[Reading] = []
+    for one in decoded if isinstance(decoded := _decode(raw), list) else [decoded]:
+        identity = one.host, one.plugin, one.plugin_instance, one.type, one.type_instance
+        names, as_totals, as_rates = _series(identity, bytes(one.dsnames), bytes(one.dstypes), key_fields)
+        if len(one.values) != len(names):
+            raise Fault("malformed", "collectd's values, dsnames and dstypes are not of one length")
+        series = as_rates if float in map(type, one.values) else as_totals
+        readings.append((series, one.time, dict(zip(names, one.values))))  # noqa: B905 - It costs.
+    return readings
+
+
+@remembered
+def _series(
+    identity: tuple[Any, ...], written_names: bytes, written_types: bytes, key_fields: tuple[str, ...]
+) -> tuple[list[str], Series, Series]:
+    """The features' names, and the series with whole values and with fractions."""
+    tags = {tag: value for tag, value in zip(_IDENTITY, identity, strict=True) if value}
+    names = _decode_names(written_names)
+    if key_fields:  # Nearly every dsname is `value`, so what the key leaves out goes into the name.
+        prefix = "".join(f"{value}." for tag, value in tags.items() if tag not in key_fields)
+        names = [prefix + name for name in names]
+    kinds = zip(names, _decode_names(written_types), strict=False)
+    counters = Counters((), tuple(glob.escape(name) for name, kind in kinds if kind in ("derive", "counter")))
+    key = keys.series(identity[1], {tag: value for tag, value in tags.items() if tag != "plugin"})
+    return names, Series("collectd JSON", key, tags, counters), Series("collectd JSON", key, tags)

@@ -1,58 +1,135 @@
 """Metricbeat: the numbers sit under the module's name, amid much else that describes the agent."""
 
+from dataclasses import replace
+from functools import lru_cache, partial
 from typing import Any
 
+import msgspec
+
 from streamer.formats import keys
-from streamer.formats.documents.agents.reading import Document, Reading, Shape, section
+from streamer.formats.documents.agents import prometheus
+from streamer.formats.documents.agents.shape import Document, Reading, Shape, having, remembered, section
+from streamer.formats.points import Counters, Series
+from streamer.settings.input import Input
 
-# What tells one series of a metricset from another: beside the module's fields, and among them.
-IDENTITY = (
-    "host.name",
-    "service.address",
-    "container.name",
-    "process.name",
-    "process.pid",
-    "kubernetes.namespace",
-    "kubernetes.node.name",
-    "kubernetes.pod.name",
-    "kubernetes.container.name",
-)
-OWN_IDENTITY = ("name", "id", "mount_point", "device_name", "interface")
-COUNTERS = (
-    "*.ticks",
-    "system.network.*",
-    "system.diskio.read.*",
-    "system.diskio.write.*",
-    "system.diskio.io.time",
-    "system.process.cpu.total.value",
-    "system.uptime.duration.ms",
-    "prometheus.metrics.*_total",
-    "prometheus.metrics.*_count",
-    "prometheus.metrics.*_sum",
-    "prometheus.metrics.*_bucket",
+# What tells one series of a metricset from another, among the module's own fields.
+OWN_IDENTITY = frozenset({"name", "id", "mount_point", "device_name", "interface"})
+OTHER_IDENTITY = frozenset({"name", "id", "replica"})
+_AMOUNTS = ("bytes", "packets", "errors", "dropped")
+_DIRECTIONS = ("rx", "tx", "inbound", "outbound", "net.input", "net.output")
+COUNTERS = Counters(
+    suspected=(
+        *("*.ticks", "*.cpu.usage.core.ns", "*.pagefaults", "*.majorpagefaults", "*.uptime.duration.ms"),
+        *("system.network.*", "system.network_summary.*", "system.process.cpu.total.value"),
+        *("system.diskio.read.*", "system.diskio.write.*", "system.diskio.io.time"),
+        *("docker.diskio.*.bytes", "docker.diskio.*.ops", "docker.diskio.*_time"),
+        *(f"*.{direction}.{amount}" for direction in _DIRECTIONS for amount in _AMOUNTS),
+        *("*.bytes.sent", "*.bytes.received", "*.total_accesses", "*.total_kbytes", "*.commands_processed"),
+        *("*.keyspace.hits", "*.keyspace.misses", "*.connections.received", "kafka.*.offset.newest"),
+        *("nginx.stubstatus.accepts", "nginx.stubstatus.handled", "nginx.stubstatus.requests"),
+        *("kafka.consumergroup.offset", "postgresql.database.rows.*", "postgresql.database.transactions.*"),
+        *(f"prometheus.metrics.{pattern}" for pattern in prometheus.TOTALS),
+    )
 )
 
 
-def read(record: Document) -> list[Reading] | None:
-    metricset = section(record, "metricset").get("name")
-    module = section(record, "event").get("module") or section(record, "metricset").get("module")
-    if type(module) is not str or type(metricset) is not str:
-        return None
-    values = dict(section(record, module))
-    tags = {path: value for path in IDENTITY if (value := _at(record, path)) is not None}
-    own = section(values, metricset)
-    tags |= {f"{metricset}.{name}": own[name] for name in OWN_IDENTITY if type(own.get(name)) in (str, int)}
-    tags |= section(values, "labels")
-    values.pop("labels", None)
-    series = keys.series(f"{module}.{metricset}", tags)
-    rest = {name: value for name, value in record.items() if name != module}
-    return [Reading("Metricbeat JSON", {module: values}, series, record["@timestamp"], rest, COUNTERS)]
+class _Named(msgspec.Struct, frozen=True, gc=False):
+    """The few fields of one of the objects beside the module's that say whose the numbers are."""
+
+    name: str | None = None
+    module: str | None = None
+    address: str | None = None
+    pid: int | None = None
 
 
-def _at(value: Any, path: str) -> Any:
-    for name in path.split("."):
-        value = value.get(name) if type(value) is dict else None
-    return value
+class _Kubernetes(msgspec.Struct, frozen=True, gc=False):
+    namespace: str | None = None
+    node: _Named = _Named()
+    pod: _Named = _Named()
+    container: _Named = _Named()
 
 
-SHAPES = [Shape(frozenset({"@timestamp", "metricset"}), read)]
+class _Whose(msgspec.Struct, frozen=True, gc=False):
+    metricset: _Named
+    event: _Named = _Named()
+    host: _Named = _Named()
+    service: _Named = _Named()
+    container: _Named = _Named()
+    process: _Named = _Named()
+    kubernetes: _Kubernetes = _Kubernetes()
+
+
+_decode_whose = msgspec.json.Decoder(_Whose).decode
+
+
+def shapes(settings: Input) -> list[Shape]:
+    return [
+        Shape(having(metricset=dict), partial(read, bool(settings.key or settings.keep or settings.time)))
+    ]
+
+
+def read(described: bool, raw: bytes) -> list[Reading]:
+    """With `described`, the settings may name any field of the record."""
+    whose = _decode_whose(raw)
+    module, metricset = whose.event.module or whose.metricset.module, whose.metricset.name
+    if not module or not metricset or module == "@timestamp":
+        raise msgspec.ValidationError("no metricset")
+    time, values = msgspec.structs.astuple(_decoder_of(module)(raw))
+    values = values or {}
+    labels = values.pop("labels", None)
+    own = [
+        (f"{metricset}.{name}", values[metricset][name])
+        for name in OWN_IDENTITY & section(values, metricset).keys()
+    ]
+    others = [] if _is_specific(whose) else _identity(values, "", 3)
+    series = _series(whose, msgspec.json.encode((own, others, labels)))
+    if described:
+        rest = msgspec.json.decode(raw)
+        series = replace(series, tags={name: value for name, value in rest.items() if name != module})
+    return [(series, time, {module: values})]
+
+
+@lru_cache(maxsize=256)
+def _decoder_of(module: str) -> Any:
+    fields: Any = [("time", Any), ("values", Document | None, None)]
+    try:
+        record = msgspec.defstruct(
+            "Record", fields, rename={"time": "@timestamp", "values": module}, gc=False
+        )
+    except ValueError:
+        raise msgspec.ValidationError("no module's name") from None
+    return msgspec.json.Decoder(record).decode
+
+
+def _is_specific(whose: _Whose) -> bool:
+    """A process, container or pod needs no more names, such as those of its owners."""
+    return bool(whose.process.pid or whose.container.name or whose.kubernetes.pod.name)
+
+
+def _identity(values: Document, prefix: str, depth: int) -> list[tuple[str, Any]]:
+    """Names and ids further in, such as a Kafka topic's and its partition's."""
+    found = [(prefix + name, values[name]) for name in OTHER_IDENTITY & values.keys()]
+    if depth > 1 and dict in map(type, values.values()):
+        for name, part in values.items():
+            if type(part) is dict:
+                found += _identity(part, f"{prefix}{name}.", depth - 1)
+    return found
+
+
+@remembered
+def _series(whose: _Whose, written: bytes) -> Series:
+    own, others, labels = msgspec.json.decode(written)
+    module, cluster = whose.event.module or whose.metricset.module, whose.kubernetes
+    tags = {
+        "host.name": whose.host.name,
+        "service.address": whose.service.address,
+        "container.name": whose.container.name,
+        "process.name": whose.process.name,
+        "process.pid": whose.process.pid,
+        "kubernetes.namespace": cluster.namespace,
+        **{f"kubernetes.{kind}.name": getattr(cluster, kind).name for kind in ("node", "pod", "container")},
+    }
+    tags |= {path: value for path, value in others if not tags.get(f"{module}.{path}")} | dict(own)
+    tags = {path: value for path, value in tags.items() if type(value) in (str, int)}
+    tags |= labels if type(labels) is dict else {}
+    return Series("Metricbeat JSON", keys.series(f"{module}.{whose.metricset.name}", tags), {}, COUNTERS)

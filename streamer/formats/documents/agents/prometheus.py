@@ -1,20 +1,135 @@
-"""prometheus-kafka-adapter: `{"timestamp", "value": "0.73", "name", "labels": {}}`."""
+"""Prometheus: prometheus-kafka-adapter's JSON, the results of queries, and the text that exporters serve."""
+
+import re
+from functools import partial
+from typing import Any, Literal
+
+import msgspec
 
 from streamer.formats import keys
-from streamer.formats.documents.agents.reading import Document, Reading, Shape
+from streamer.formats.documents.agents.shape import Document, Reading, Shape, having, remembered, tags_in
+from streamer.formats.points import Counters, Fault, Series, as_text
+from streamer.settings.input import Input
 
-COUNTERS = ("*_total", "*_count", "*_sum", "*_bucket")
+TOTALS = ("*_total", "*_count", "*_sum", "*_bucket")
+TEXT_START = re.compile(rb'\s*+(?:# (?:HELP|TYPE) [\w:"]|[A-Za-z_:][\w:]*+\{(?:\w+="|\}))')
+MAX_TYPES = 2**17
+
+_COUNTERS = {b"counter": Counters(("*",)), b"gauge": Counters(), None: Counters((), TOTALS)}
+_COUNTERS |= dict.fromkeys([b"histogram", b"summary"], Counters(TOTALS))
+_LINE = re.compile(rb'\s*+([\w:]*+\s*+\{(?:[^"}]++|"(?:[^"\\]++|\\.)*+")*+\}|[\w:]++\b)([^#]*+)')
 
 
-def read(record: Document) -> list[Reading] | None:
-    name, labels = record["name"], record["labels"]
-    if type(name) is not str or type(labels) is not dict or len(record) > 4:
-        return None
-    labels = {label: value for label, value in labels.items() if label != "__name__"}
-    values, tags = {name: record["value"]}, {"name": name, "labels": labels, **labels}
+class _Sample(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+    name: str
+    labels: msgspec.Raw
+    value: str | float | None
+    timestamp: Any
+
+
+class _Result(msgspec.Struct, gc=False):
+    metric: msgspec.Raw
+    values: list[tuple[float, str]] = []
+    value: tuple[float, str] | None = None
+
+
+class _Results(msgspec.Struct, rename="camel"):
+    result_type: Literal["matrix", "vector"]
+    result: list[_Result]
+
+
+class _Response(msgspec.Struct):
+    status: str
+    data: _Results
+
+
+_decode_sample = msgspec.json.Decoder(_Sample).decode
+_decode_response = msgspec.json.Decoder(_Response).decode
+
+
+def shapes(_: Input) -> list[Shape]:
     return [
-        Reading("Prometheus JSON", values, keys.series(name, labels), record["timestamp"], tags, COUNTERS)
+        Shape(having(name=str, labels=dict), read_sample),
+        Shape(having(status=str, data=dict), read_response),
+        Shape(TEXT_START, lambda raw: read_text({}, raw)),
     ]
 
 
-SHAPES = [Shape(frozenset({"name", "labels", "value", "timestamp"}), read)]
+def file_shape() -> Shape:
+    """For text that comes a line at a time, so that each `# TYPE` holds for the lines after it."""
+    return Shape(re.compile(b""), partial(read_text, {}))
+
+
+def read_sample(raw: bytes) -> list[Reading]:
+    sample = _decode_sample(raw)
+    name, series = _sample_series(sample.name, bytes(sample.labels))
+    return [(series, sample.timestamp, {name: _number(sample.value)})]
+
+
+def read_response(raw: bytes) -> list[Reading]:
+    readings: list[Reading] = []
+    for result in _decode_response(raw).data.result:
+        name, series = _sample_series("", bytes(result.metric))
+        pairs = [result.value] if result.value else result.values
+        readings += [(series, time, {name: _number(value)}) for time, value in pairs]
+    return readings
+
+
+def read_text(types: dict[bytes, bytes], raw: bytes) -> list[Reading]:
+    """`types` has those that were declared so far, by metric."""
+    readings: list[Reading] = []
+    for line in raw.split(b"\n"):
+        if found := _LINE.match(line):
+            head, rest = found.groups()
+            try:
+                value, time = figures if len(figures := rest.split()) == 2 else (*figures, None)
+                metric, family = _metric(head)
+                name, series = _text_series(head, types.get(metric) or types.get(family))
+                readings.append((series, time and float(time), {name: float(value)}))  # type: ignore[arg-type]
+                continue
+            except ValueError:
+                pass
+        words = line.split()
+        if words and not words[0].startswith(b"#"):
+            raise Fault("malformed", "the record is not in Prometheus's text format")
+        if len(words) == 4 and words[1] == b"TYPE" and len(types) < MAX_TYPES:
+            types[words[2]] = words[3]
+    return readings
+
+
+def _number(value: Any) -> Any:
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        return value
+
+
+@remembered
+def _sample_series(name: str, written_labels: bytes) -> tuple[str, Series]:
+    labels = tags_in(written_labels)
+    own_name = keys.text(labels.pop("__name__", "value"))
+    return _series("Prometheus JSON", name or own_name, labels, _COUNTERS[None])
+
+
+@remembered
+def _metric(head: bytes) -> tuple[bytes, bytes]:
+    """A line's metric, and the family whose type it may have."""
+    name = head.partition(b"{")[0].strip()
+    return name, re.sub(rb"_(total|count|sum|bucket)$", b"", name)
+
+
+@remembered
+def _text_series(head: bytes, kind: bytes | None) -> tuple[str, Series]:
+    from prometheus_client.parser import text_string_to_metric_families
+
+    try:
+        (family,) = text_string_to_metric_families(f"{as_text(head)} 0\n")
+        name, labels, *_ = family.samples[0]
+    except IndexError:
+        raise ValueError from None
+    return _series("Prometheus text", name, labels, _COUNTERS.get(kind, _COUNTERS[None]))
+
+
+def _series(format: str, name: str, labels: Document, counters: Counters) -> tuple[str, Series]:
+    described = {"name": name, "labels": labels, **labels}
+    return name, Series(format, keys.series(name, labels), described, counters)

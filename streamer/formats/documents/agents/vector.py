@@ -1,44 +1,85 @@
-"""Vector's metric events: `{"name", "namespace", "tags": {}, "timestamp", "kind", "gauge": {"value"}}`."""
+"""Vector's metric events: `{"name", "namespace", "tags": {}, "timestamp", "kind", "gauge": {"value"}}`.
+
+Its `native_json` codec wraps each in `{"metric": {}}`.
+"""
+
+from typing import Any, Literal
+
+import msgspec
 
 from streamer.formats import keys
-from streamer.formats.documents.agents.reading import Document, Reading, Shape, section
+from streamer.formats.documents.agents.shape import (
+    NO_TAGS,
+    Document,
+    Reading,
+    Shape,
+    having,
+    remembered,
+    section,
+    tags_in,
+)
+from streamer.formats.points import Counters, Series
+from streamer.settings.input import Input
 
-TYPES = ("gauge", "counter", "aggregated_histogram", "aggregated_summary", "distribution", "set")
+
+class _Event(msgspec.Struct, gc=False):
+    name: str
+    kind: Literal["absolute", "incremental"]
+    namespace: str | None = None
+    tags: msgspec.Raw = NO_TAGS
+    timestamp: Any = None
+    gauge: Document | None = None
+    counter: Document | None = None
+    set: Document | None = None
+    aggregated_histogram: Document | None = None
+    aggregated_summary: Document | None = None
+    distribution: Document | None = None
+    sketch: Document | None = None
 
 
-def read(record: Document) -> list[Reading] | None:
-    kind = next((kind for kind in TYPES if kind in record), None)
-    if kind is None or type(record["name"]) is not str or record["kind"] not in ("absolute", "incremental"):
-        return None
-    name = f"{record['namespace']}_{record['name']}" if record.get("namespace") else record["name"]
-    metric, tags = section(record, kind), section(record, "tags")
-    if kind in ("gauge", "counter"):
-        values = {name: metric.get("value")}
-    elif kind == "set":
-        values = {name: len(members) if type(members := metric.get("values")) is list else None}
-    else:
-        totals = _totals(metric) if kind == "distribution" else metric
-        values = {f"{name}_count": totals.get("count"), f"{name}_sum": totals.get("sum")}
-    counters = ("*",) if record["kind"] == "absolute" and kind not in ("gauge", "set") else ()
-    series = keys.series(name, tags)
+class _Native(msgspec.Struct, gc=False):
+    metric: _Event
+
+
+_decode, _decode_native = msgspec.json.Decoder(_Event).decode, msgspec.json.Decoder(_Native).decode
+
+
+def shapes(_: Input) -> list[Shape]:
     return [
-        Reading(
-            "Vector JSON",
-            values,
-            series,
-            record.get("timestamp"),
-            {"name": name, "tags": tags, **tags},
-            counters,
-        )
+        Shape(having(name=str, kind=str), lambda raw: _read(_decode(raw))),
+        Shape(having(metric=dict), lambda raw: _read(_decode_native(raw).metric)),
     ]
 
 
-def _totals(distribution: Document) -> Document:
+def _read(event: _Event) -> list[Reading]:
+    cumulative = event.kind == "absolute" and event.gauge is None and event.set is None
+    name, series = _series(event.namespace, event.name, bytes(event.tags), cumulative)
+    if single := event.gauge or event.counter:
+        values = {name: single.get("value")}
+    elif event.set:
+        values = {name: len(members) if type(members := event.set.get("values")) is list else None}
+    else:
+        totals = _totals(event)
+        values = {f"{name}_count": totals.get("count"), f"{name}_sum": totals.get("sum")}
+    return [(series, event.timestamp, values)]
+
+
+def _totals(event: _Event) -> Document:
+    if event.sketch:
+        return section(section(event.sketch, "sketch"), "AgentDDSketch")
+    if aggregated := event.aggregated_histogram or event.aggregated_summary:
+        return aggregated
+    if not event.distribution:
+        raise msgspec.ValidationError("no metric")
     try:
-        samples = [(float(sample["value"]), float(sample["rate"])) for sample in distribution["samples"]]
+        samples = [(float(each["value"]), float(each["rate"])) for each in event.distribution["samples"]]
     except (KeyError, TypeError, ValueError, OverflowError):
         return {}
     return {"count": sum(rate for _, rate in samples), "sum": sum(value * rate for value, rate in samples)}
 
 
-SHAPES = [Shape(frozenset({"name", "kind"}), read)]
+@remembered
+def _series(namespace: str | None, name: str, written_tags: bytes, cumulative: bool) -> tuple[str, Series]:
+    name, tags = f"{namespace}_{name}" if namespace else name, tags_in(written_tags)
+    described, counters = {"name": name, "tags": tags, **tags}, Counters(("*",) * cumulative)
+    return name, Series("Vector JSON", keys.series(name, tags), described, counters)

@@ -1,0 +1,97 @@
+"""Times that come in parts: year, month and day, or a date beside a time of day."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from streamer.formats.points import Column
+from streamer.formats.times import MONTH_NAMES, NO_TIME, Times
+
+# 18:00, 6:00:30.5 PM or 18.00.00, alone or as the start of a span.
+ANY_CLOCK = (
+    r"^(?:([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}(?:[.,][0-9]+)?))?|([0-9]{1,2})\.([0-9]{2})\.([0-9]{2}))"
+    r" ?([AaPp][Mm])?(?: ?- ?[0-9]{1,2}:[0-9:]+ ?(?:[AaPp][Mm])?)?$"
+)
+_MONTHS = {name: float(number) for number, name in enumerate(MONTH_NAMES.split("|"), 1)}
+_RANGES = {"year": (1700, 2299), "month": (1, 12), "day": (1, 31), "day of year": (1, 366)}
+_RANGES |= {"hour": (0, 24), "minute": (0, 59), "second": (0, 60)}
+
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+
+class Part(NamedTuple):
+    values: Floats  # For each point; NaN where it has none. A clock's are in seconds.
+    givers: list[tuple[str, Mask]]  # The fields, and the points to which each gave its value.
+
+
+class Parts:
+    """The parts of each point's time, from the columns that could hold them, best first."""
+
+    def __init__(self, count: int, columns: list[tuple[str, Column]]) -> None:
+        self._count, self._columns = count, columns
+        self.used: list[tuple[str, Mask]] = []  # The fields that went into a time, and for which points.
+
+    def dates(self, wanted: Mask) -> Times:
+        """Midnight of the day that a year and a month name, with no zone."""
+        year, month, day, of_year = map(self._part, ("year", "month", "day", "day of year"))
+        by_month = np.isfinite(month.values)
+        months = (year.values - 1970) * 12 + np.where(by_month, month.values - 1, 0)
+        days = np.where(by_month, np.nan_to_num(day.values, nan=1), of_year.values) - 1
+        found = wanted & np.isfinite(months + days)
+        first = np.where(found, months, 0).astype(np.int64).astype("M8[M]")
+        dates = first.astype("M8[D]") + np.where(found, days, 0).astype(np.int64)
+        found &= ~by_month | (dates.astype("M8[M]") == first)
+        self._use(found, year, month, day, of_year)
+        return np.where(found, dates.astype("M8[us]"), NO_TIME)
+
+    def seconds(self, wanted: Mask) -> Floats:
+        """The time of day; NaN where there is none."""
+        clock, hour, minute, second = map(self._part, ("clock", "hour", "minute", "second"))
+        counted = wanted & np.isnan(clock.values) & np.isfinite(hour.values)
+        self._use(wanted, clock)
+        self._use(counted, hour, minute)
+        self._use(counted & np.isfinite(minute.values), second)
+        within = np.nan_to_num(minute.values * 60 + np.nan_to_num(second.values))
+        return np.where(counted, hour.values * 3600 + within, np.where(wanted, clock.values, np.nan))
+
+    def clocks(self) -> Floats:
+        return self._part("clock").values
+
+    def _use(self, points: Mask, *parts: Part) -> None:
+        self.used += [(name, gave & points) for part in parts for name, gave in part.givers]
+
+    def _part(self, kind: str) -> Part:
+        part = Part(np.full(self._count, np.nan), [])
+        for its_kind, column in self._columns:
+            if its_kind == kind or (its_kind, kind) == ("hour", "clock"):
+                values = np.full(self._count, np.nan)
+                values[column.rows] = _clocks(column) if kind == "clock" else _numbers(column, kind)
+                gave = np.isnan(part.values) & np.isfinite(values)
+                part.values[gave] = values[gave]
+                part.givers.append((column.name, gave))
+        return part
+
+
+def _numbers(column: Column, kind: str) -> Floats:
+    numbers, (low, high) = column.numbers, _RANGES[kind]
+    if kind == "month" and column.text is not None:
+        names = column.text.str.slice(0, 3).str.to_lowercase()
+        numbers = np.fmin(numbers, names.replace_strict(_MONTHS, default=None).to_numpy())
+    whole = (numbers == np.floor(numbers)) | (kind == "second")
+    return np.where((low <= numbers) & (numbers <= high) & whole, numbers, np.nan)
+
+
+def _clocks(column: Column) -> Floats:
+    if column.text is None or not column.text.str.contains(ANY_CLOCK).any():
+        return np.full(len(column.rows), np.nan)
+    found = column.text.str.extract_groups(ANY_CLOCK).struct.unnest()
+    hour, minute, second = (
+        pl.coalesce(str(group), str(group + 3)).str.replace(",", ".").cast(pl.Float64) for group in (1, 2, 3)
+    )
+    half = pl.col("7").str.to_lowercase()
+    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
+    seconds = pl.when(hour <= 24, minute < 60).then(hour * 3600 + minute * 60 + second.fill_null(0))
+    return found.select(seconds).to_series().to_numpy()

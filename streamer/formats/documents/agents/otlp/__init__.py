@@ -1,0 +1,26 @@
+"""OpenTelemetry metrics, as protobuf and as JSON."""
+
+import re
+from functools import partial
+
+from streamer.formats.documents.agents.otlp import json
+from streamer.formats.documents.agents.otlp.metrics import Meters
+from streamer.formats.documents.agents.shape import Reading, Shape, having
+from streamer.settings.input import Input
+
+# A resource's metrics (field 1) and their length, then the resource (1) or its scopes (2).
+PROTOBUF_START = re.compile(rb"\n[\x80-\xff]{0,4}[\0-\x7f][\n\x12](?=[\s\S]{0,300}?[\x11\x12\x19\x1a])")
+
+
+def shapes(_: Input) -> list[Shape]:
+    meters = Meters()
+    return [
+        Shape(having(resourceMetrics=list), partial(json.read, meters)),
+        Shape(PROTOBUF_START, partial(_read_protobuf, meters)),
+    ]
+
+
+def _read_protobuf(meters: Meters, raw: bytes) -> list[Reading]:
+    from streamer.formats.documents.agents.otlp import protobuf  # Its library is slow to load.
+
+    return protobuf.read(meters, raw)

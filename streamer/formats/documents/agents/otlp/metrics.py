@@ -1,0 +1,107 @@
+"""OTLP's data points to readings, whichever way they were written."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any
+
+from streamer.formats import keys
+from streamer.formats.documents.agents.otlp.histograms import Histogram, statistics
+from streamer.formats.documents.agents.shape import Document, Reading, remembered
+from streamer.formats.points import Counters, Series
+
+DELTA = (1, "AGGREGATION_TEMPORALITY_DELTA")
+NO_RECORDED_VALUE = 1
+MAX_HISTOGRAMS = 2**17
+# Attributes of a resource that tell no two apart, and that would start new models at each upgrade.
+DESCRIPTIVE: tuple[str, ...] = (
+    "telemetry.",
+    "os.",
+    "process.runtime.",
+    "process.command",
+    "process.executable.path",
+)
+DESCRIPTIVE += ("host.arch", "host.ip", "host.mac", "host.cpu.")
+
+_GAUGE, _TOTAL, _COUNT = Counters(), Counters(("*",)), Counters(("*_count",))
+
+
+@dataclass(frozen=True, eq=False)
+class Dialect:
+    format: str
+    identity: Callable[[Any], Hashable]  # Of a message's attributes, without parsing them.
+    attributes: Callable[[Any], Document]  # From that identity.
+
+
+@dataclass(frozen=True, eq=False)
+class _Origin:
+    dialect: Dialect
+    resource: Document
+    scope: str
+
+
+class Meters:
+    """Keeps each cumulative histogram's last reading, since quantiles are of what came after it."""
+
+    def __init__(self) -> None:
+        self._last: dict[str, Histogram] = {}
+
+    def read(self, request: Any, dialect: Dialect) -> list[Reading]:
+        readings: list[Reading] = []
+        identity = dialect.identity
+        for owned in request.resource_metrics:
+            resource = identity(owned.resource.attributes)
+            for scoped in owned.scope_metrics:
+                origin = _origin(dialect, resource, scoped.scope.name)
+                for metric in scoped.metrics:
+                    if not (kind := metric.WhichOneof("data")):
+                        continue
+                    name, data = metric.name, getattr(metric, kind)
+                    single = kind in ("gauge", "sum")
+                    delta = kind not in ("gauge", "summary") and data.aggregation_temporality in DELTA
+                    counters = _GAUGE if delta or kind == "gauge" else _COUNT
+                    if single and counters is _COUNT:
+                        counters = _TOTAL if data.is_monotonic else _GAUGE
+                    for point in data.data_points:
+                        series = _series(origin, name, identity(point.attributes), counters)
+                        if point.flags & NO_RECORDED_VALUE:
+                            values: Document = {name: None}
+                        elif single:
+                            value = point.as_double or point.as_int
+                            values = {name: _rate(value, point) if delta else value}
+                        else:
+                            values = self._distribution(name, kind, point, series, delta)
+                        readings.append((series, point.time_unix_nano or None, values))
+        return readings
+
+    def _distribution(self, name: str, kind: str, point: Any, series: Series, delta: bool) -> Document:
+        values = {f"{name}_count": _rate(point.count, point) if delta else point.count}
+        if kind == "summary":
+            return values | {f"{name}_p{each.quantile * 100:g}": each.value for each in point.quantile_values}
+        histogram: Histogram | None = Histogram.of(point, kind)
+        if histogram and not delta:
+            last = self._last.get(series.key)
+            if last is None or last.time < histogram.time:
+                if len(self._last) >= MAX_HISTOGRAMS:
+                    self._last.clear()
+                self._last[series.key] = histogram
+            histogram = last and histogram.since(last)
+        return values | {f"{name}_{what}": value for what, value in statistics(histogram).items()}
+
+
+def _rate(amount: float, point: Any) -> float:
+    """Per second, as a cumulative sum's is. With no start, the amount itself."""
+    start = point.start_time_unix_nano
+    return amount * 1e9 / span if start and (span := point.time_unix_nano - start) > 0 else amount
+
+
+@remembered
+def _origin(dialect: Dialect, resource: Hashable, scope: str) -> _Origin:
+    return _Origin(dialect, dialect.attributes(resource), scope)
+
+
+@remembered
+def _series(origin: _Origin, name: str, attributes: Hashable, counters: Counters) -> Series:
+    own = origin.dialect.attributes(attributes) | ({"otel.scope.name": origin.scope} if origin.scope else {})
+    tags = {tag: value for tag, value in origin.resource.items() if not tag.startswith(DESCRIPTIVE)} | own
+    described = {"name": name, **origin.resource, **own}
+    return Series(origin.dialect.format, keys.series(name, tags), described, counters)
