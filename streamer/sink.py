@@ -1,5 +1,7 @@
 """What the pipeline expects of everything that receives results."""
 
+from collections.abc import Mapping
+
 from streamer.batch import Results
 
 
@@ -11,6 +13,13 @@ class Sink:
 
     def flush(self) -> None:
         """Return once all that was written is delivered. State and offsets are saved only after this."""
+
+    def marks(self) -> dict[str, bytes]:
+        """Where each of its files ends now, by name. Asked after `flush`."""
+        return {}
+
+    def rewind(self, marks: Mapping[str, bytes]) -> None:
+        """Take back what was written since these marks, as it is about to be written again."""
 
     def close(self) -> None:
         pass

@@ -1,6 +1,7 @@
 """The `streamer` command. Each subcommand is the `command` of the module that bears its name."""
 
 import gc
+import re
 from importlib import import_module
 from typing import Any
 
@@ -41,6 +42,9 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
+        except click.UsageError as error:  # It may quote a stray argument.
+            message = re.sub(r"(\w+://)[^\s)]+", r"\1...", error.format_message())
+            raise click.UsageError(message, error.ctx) from None
         except StreamerError as error:
             from streamer.logs import printable
 

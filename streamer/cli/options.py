@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from streamer import logs
+from streamer.errors import StreamerError
 from streamer.settings.load import load
 
 # The setting behind each is in `settings.load.FLAGS`.
@@ -60,6 +61,7 @@ def with_settings(*names: str) -> Callable[[Command], Command]:
         def command(config: str | None, **options: Any) -> Any:
             flags = {name: value for name in names if (value := options.pop(name))}
             settings = load(config, os.environ, flags)
+            _refuse_stray_url(flags)
             logs.configure(settings.monitoring)
             return function(settings=settings, **options)
 
@@ -70,6 +72,18 @@ def with_settings(*names: str) -> Callable[[Command], Command]:
         return click.option("--config", metavar="FILE", help=about)(decorated)
 
     return decorate
+
+
+def _refuse_stray_url(flags: dict[str, Any]) -> None:
+    """In `--webhook URL1 URL2` the second is taken for the source, and messages about that would show it."""
+    receivers = [name for name in ("webhook", "slack", "alertmanager") if name in flags]
+    if (
+        receivers
+        and "query" not in flags
+        and flags.get("source", "").lower().startswith(("http://", "https://"))
+    ):
+        remedy = f"--{receivers[0]} takes one URL, so repeat the flag for each"
+        raise StreamerError(f"SOURCE is a web address, which is not shown; {remedy}")
 
 
 def _parameter(name: str) -> Callable[[Command], Command]:

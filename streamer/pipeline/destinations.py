@@ -16,14 +16,14 @@ from streamer.transport import STANDARD, is_kafka
 from streamer.transport.dead_letters import dead_letter_lines
 from streamer.transport.kafka.sinks import DeadLetterSink, Destination, TopicSink
 from streamer.transport.kafka.topics import Topic
+from streamer.transport.output_file import Use
 from streamer.transport.writer import LineSink
 
 
 def open_sinks(source: Source, stop: threading.Event, *, stdout: bool = True) -> Iterator[Sink]:
     """Topics are left out for a partitioned source, whose loop writes them inside its transactions."""
     settings = source.settings
-    resumes = source.partitioned or settings.state.dir is not None
-    lines = partial(LineSink, stop=stop, append=resumes, shared=settings.kafka.workers > 1)
+    lines = partial(LineSink, stop=stop, use=_use(source), shared=settings.kafka.workers > 1)
     for output in settings.output:
         if not is_kafka(output.to) and (stdout or output.to != STANDARD):
             yield lines(output.to, partial(encode, output=output))
@@ -56,6 +56,13 @@ def check_distinct(settings: Settings) -> None:
         if identity in seen and place != os.devnull:
             raise StreamerError(f"{name} is {place!r}, which is also {seen[identity]}; name another place")
         seen[identity] = "an output"
+
+
+def _use(source: Source) -> Use:
+    state = source.settings.state
+    if not (source.partitioned or state.dir):
+        return "replace"
+    return "resume" if source.finite and not state.frozen else "share"
 
 
 def _identity(place: str, standard: int) -> Hashable:

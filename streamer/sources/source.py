@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 class Source(ABC):
     """Making one opens nothing. `read` moves `position` and `progress` past a batch, then yields it."""
 
-    position_name: ClassVar[str]  # In the state folder. Each kind has its own, as it alone can read it.
+    position_name: str  # In the state folder. Each kind has its own, as it alone can read it.
     partitioned: ClassVar[bool] = False  # A group of processes shares it, in a loop that keeps its own state.
     default_time: ClassVar[str] = ""  # What dates a point that has no time field, in words.
 
@@ -27,7 +27,16 @@ class Source(ABC):
         self.keyboard = False  # Whether it would wait for someone to type.
         self.position = b""  # Where `read` goes on from. The loop saves it with the models, and restores it.
         self.inferred_key: tuple[str, ...] | None = None  # Of a long table. It is saved and restored too.
+        self.resumed = False  # Whether an earlier run took points from it, so that it may have none left.
         self.progress: float | None = None  # The share that has been read, if that is known.
+
+    def resume(self, position: bytes) -> bool:
+        """Go on from a stored position, or from none. Only a run that saves its state calls this.
+
+        Returns whether `read` will repeat all that the last run read after that position.
+        """
+        self.position, self.resumed = position, bool(position)
+        return False
 
     @abstractmethod
     def read(self, stop: threading.Event, *, follow: bool) -> Iterator["Batch"]:

@@ -106,9 +106,8 @@ class SqliteStore:
             self._db.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
     def _put(self, records: Iterable[tuple[str, bytes]]) -> None:
-        upsert = f"INSERT INTO {self._shelf} VALUES (?, ?) ON CONFLICT DO UPDATE SET record = excluded.record"
         with _explained(self.folder):
-            self._db.executemany(upsert, records)
+            self._db.executemany(f"INSERT OR REPLACE INTO {self._shelf} VALUES (?, ?)", records)
 
 
 def read_records(folder: str | Path) -> Iterator[dict[str, bytes]]:

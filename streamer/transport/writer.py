@@ -3,13 +3,11 @@
 import errno
 import fcntl
 import logging
-import mmap
 import os
-import re
 import select
 import stat
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -17,14 +15,13 @@ from streamer.batch import Results
 from streamer.errors import StreamerError
 from streamer.sink import Sink
 from streamer.transport import STANDARD
+from streamer.transport.output_file import WRITING, OutputFile, Use
 
 log = logging.getLogger(__name__)
 
 Encoder = Callable[[Results], bytes]
 STDOUT = 1
 OTHER_SUFFIXES = (".csv", ".tsv", ".parquet", ".gz")
-# How a line of results or a dead letter starts. A file that starts otherwise is someone's data.
-OWN_LINE = re.compile(rb'\{("partition":\d+,)?"offset":\d+,.*"(score|reason)":')
 
 
 class LineSink(Sink):
@@ -34,20 +31,18 @@ class LineSink(Sink):
     reader of a pipe goes away, as `head` does. If lines were lost that way, `flush` raises BrokenPipeError.
     """
 
-    def __init__(
-        self, place: str, encode: Encoder, stop: threading.Event, *, append: bool, shared: bool
-    ) -> None:
+    def __init__(self, place: str, encode: Encoder, stop: threading.Event, *, use: Use, shared: bool) -> None:
         self._name = "stdout" if place == STANDARD else place
         self._encode, self._stop, self._shared = encode, stop, shared
         self._replace = self._broken = False
+        self._file: OutputFile | None = None
         with self._explained():
             path = Path(place).expanduser()
             self._handle = os.dup(STDOUT) if place == STANDARD else self._open(path)
             mode = os.fstat(self._handle).st_mode
             self._is_file = stat.S_ISREG(mode)
             if self._is_file and place != STANDARD and not place.startswith(("/dev/std", "/dev/fd/")):
-                with self._locked():
-                    self._adopt(path, append)
+                self._adopt(path, use)
         if stat.S_ISFIFO(mode) and place == STANDARD:
             threading.Thread(target=self._watch, daemon=True).start()
 
@@ -70,8 +65,19 @@ class LineSink(Sink):
             with self._explained():
                 os.fsync(self._handle)
 
+    def marks(self) -> dict[str, bytes]:
+        with self._explained():
+            return {self._file.name: self._file.mark()} if self._file else {}
+
+    def rewind(self, marks: Mapping[str, bytes]) -> None:
+        if self._file and self._file.name in marks:
+            with self._explained():
+                self._file.rewind(marks[self._file.name])
+
     def close(self) -> None:
         with self._explained():
+            if self._file:
+                self._file.close()
             os.close(self._handle)
 
     def _open(self, path: Path) -> int:
@@ -85,19 +91,16 @@ class LineSink(Sink):
                 if error.errno != errno.ENXIO or not path.is_fifo() or self._stop.wait(0.05):
                     raise
 
-    def _adopt(self, path: Path, append: bool) -> None:
-        """Make an existing file ready for more lines, or refuse it."""
-        if not path.stat().st_size:
-            return
-        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
-            whole = text.rfind(b"\n") + 1
-            if not OWN_LINE.match(text[: 1 << 16]):
-                remedy = "delete it or name another file"
-                raise StreamerError(f"{path} holds something other than streamer's output; {remedy}")
-        self._replace = not append
-        log.info("%s the earlier output in %s", "adding to" if append else "replacing", path)
-        if append:
-            os.ftruncate(self._handle, whole)  # A kill or a full disk may have left half a line.
+    def _adopt(self, path: Path, use: Use) -> None:
+        """Make a regular file ready for more lines, or refuse it."""
+        self._file, self._shared = OutputFile(path, self._handle), use == "share"
+        self._file.occupy(alone=use != "share")
+        with self._locked():
+            if self._file.holds_output():
+                self._replace = use == "replace"
+                log.info("%s the earlier output in %s", "replacing" if self._replace else "adding to", path)
+                if not self._replace:
+                    self._file.trim()
 
     def _watch(self) -> None:
         """Notice that the reader has gone even while there is nothing to write."""
@@ -110,13 +113,13 @@ class LineSink(Sink):
     def _locked(self) -> Iterator[None]:
         if self._shared:
             with suppress(OSError):  # Not every system can lock a pipe.
-                fcntl.lockf(self._handle, fcntl.LOCK_EX)
+                fcntl.lockf(self._handle, fcntl.LOCK_EX, 1, WRITING)
         try:
             yield
         finally:
             if self._shared:
                 with suppress(OSError):
-                    fcntl.lockf(self._handle, fcntl.LOCK_UN)
+                    fcntl.lockf(self._handle, fcntl.LOCK_UN, 1, WRITING)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

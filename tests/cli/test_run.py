@@ -99,6 +99,7 @@ def test_input_with_no_usable_record_fails(text):
         (["in.jsonl", "--to", "link"], "which is also the input"),
         (["in.jsonl", "--dead-letter", "./in.jsonl"], "which is also the input"),
         (["--to", "out", "--to", "./out"], "which is also an output"),
+        (["--webhook", "http://127.0.0.1:1/a", "http://127.0.0.1:1/b"], "repeat the flag"),
         (["--frozen", "--log-format", "json"], '"level": "error"'),
     ],
 )
@@ -109,6 +110,49 @@ def test_a_mistake_is_one_line_and_harms_nothing(tmp_path, arguments, message):
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert message in done.stderr
     assert (tmp_path / "in.jsonl").read_text() == STREAM[0]
+
+
+@pytest.mark.parametrize("source", [[], ["-"]])
+def test_a_second_url_after_one_flag_is_not_shown(source):
+    urls = ["http://127.0.0.1:1/first", "http://127.0.0.1:1/hunter2"]
+    done = run_streamer("run", *source, "--webhook", *urls, check=False)
+    assert done.returncode
+    assert "hunter2" not in done.stderr
+
+
+def test_a_second_run_leaves_the_output_of_a_running_one_alone(tmp_path, start_streamer):
+    first = start_streamer(*KEYED, "--to", "-", "--to", tmp_path / "out")
+    answers = ask(first, STREAM[:3])
+    for state in ([], ["--state", tmp_path / "state"]):
+        second = run_streamer(*KEYED, "--to", tmp_path / "out", *state, stdin=STREAM[0], check=False)
+        assert (second.returncode, "being written by another run" in second.stderr) == (1, True)
+    first.stdin.close()
+    assert_ends_cleanly(first)
+    assert records((tmp_path / "out").read_text()) == answers
+
+
+def test_the_same_command_after_kills_ends_with_the_output_of_one_run(tmp_path, start_streamer):
+    text = lines(60_000, spikes=(4500, 45_000))
+    text[5::7000] = ["{broken\n"] * len(text[5::7000])
+    (tmp_path / "in.jsonl").write_text("".join(text))
+
+    def command(name):
+        files = ["--to", f"{name}.out", "--dead-letter", f"{name}.dead", "--state", name]
+        return *KEYED, "in.jsonl", "--to", "-", *files
+
+    run_streamer(*command("clean"), cwd=tmp_path)
+    for seconds in ("3600", "0.001", "3600"):  # Before any snapshot, just after one, and long after one.
+        variables = {"STREAMER_STATE_SNAPSHOT_SECONDS": seconds}
+        process = start_streamer(*command("killed"), cwd=tmp_path, env=variables)
+        for _ in range(20_000):  # It then waits on a full pipe, so cannot reach the end first.
+            assert process.stdout.readline()
+        process.kill()
+        process.wait()
+    for _ in range(2):
+        run_streamer(*command("killed"), cwd=tmp_path)
+        for kind in ("out", "dead"):
+            assert (tmp_path / f"killed.{kind}").read_bytes() == (tmp_path / f"clean.{kind}").read_bytes()
+    assert stored(tmp_path / "killed") == stored(tmp_path / "clean")
 
 
 def test_signals_end_a_silent_pipe_cleanly_and_the_next_run_goes_on(tmp_path, start_streamer, whole):

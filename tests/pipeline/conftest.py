@@ -7,11 +7,12 @@ import pytest
 from streamer.notify import Notifier
 from streamer.pipeline import local
 from streamer.settings.load import load
+from streamer.sink import Sink
 from streamer.sources import source_of
 from streamer.status import Status
 
 
-class Collector:
+class Collector(Sink):
     def __init__(self):
         self.rows = []
 
@@ -21,9 +22,6 @@ class Collector:
             score = None if np.isnan(verdicts.score[row]) else verdicts.score[row]
             incident = results.incident_id(row) if verdicts.alert[row] else None
             self.rows.append((batch.key(row), score, verdicts.alert[row], incident, str(results.why(row))))
-
-    def flush(self):
-        pass
 
 
 @pytest.fixture

@@ -76,7 +76,7 @@ def test_settings_that_no_longer_fit_are_refused(run, tmp_path, variables, messa
     run(lines())
     before = stored(tmp_path)
     with pytest.raises(StreamerError, match=message):
-        run(lines(), **variables)
+        run(lines(900), **variables)
     assert stored(tmp_path) == before
 
 
@@ -126,7 +126,7 @@ def test_undelivered_alerts_are_saved_with_the_models(run):
 
     notifier = Remembering()
     run(lines(3), notifier=Remembering())
-    run(lines(3), notifier=notifier)
+    run(lines(6), notifier=notifier)
     assert notifier.blob == b"drained drained "
 
 
@@ -172,7 +172,7 @@ def test_a_blocked_sink_stops_the_reading(pipe, monkeypatch):
     assert reads.count(False) == prefetch.DEPTH + 3  # And one each being written, scored and queued.
 
 
-def test_a_failing_source_loses_nothing_that_it_gave(run, tmp_path, monkeypatch, caplog):
+def test_a_failing_source_loses_nothing_that_it_gave(run, tmp_path, monkeypatch):
     class Failing:
         progress = inferred_key = None
 
@@ -188,9 +188,7 @@ def test_a_failing_source_loses_nothing_that_it_gave(run, tmp_path, monkeypatch,
         patch.setattr(formats, "read", Failing)
         run(lines(30), sink)
     assert (len(sink.rows), len(stored(tmp_path))) == (30, 3)
-    with caplog.at_level(logging.INFO, "streamer"):
-        run(lines(3))
-    assert "up to offset 29" in caplog.text
+    assert len(run(lines(33))) == 3
 
 
 def test_bad_records_are_counted_and_only_the_first_are_reported(run, caplog):

@@ -14,7 +14,9 @@ NEW = b'{"offset":0,"score":1.5}\n'
 
 
 def sink(path, append=False):
-    return closing(LineSink(str(path), bytes, threading.Event(), append=append, shared=False))
+    return closing(
+        LineSink(str(path), bytes, threading.Event(), use="resume" if append else "replace", shared=False)
+    )
 
 
 @pytest.mark.parametrize(
@@ -23,8 +25,10 @@ def sink(path, append=False):
         (OLD, False, NEW + NEW),
         (OLD, True, OLD + NEW + NEW),
         (OLD + OLD[:15], True, OLD + NEW + NEW),
+        (OLD + b"{" * 200_000, True, OLD + NEW + NEW),
         (OLD[:-3], True, NEW + NEW),
     ],
+    ids=range(5),
 )
 def test_earlier_output_is_replaced_or_continued_after_its_last_whole_line(tmp_path, before, append, after):
     (path := tmp_path / "out").write_bytes(before)
@@ -76,7 +80,7 @@ def test_nothing_is_lost_in_a_non_blocking_pipe(monkeypatch):
 
 def test_lines_lost_to_a_broken_pipe_stop_the_run_and_never_count_as_delivered():
     (out, into), stop = os.pipe(), threading.Event()
-    with closing(LineSink(f"/dev/fd/{into}", bytes, stop, append=False, shared=False)) as lines:
+    with closing(LineSink(f"/dev/fd/{into}", bytes, stop, use="replace", shared=False)) as lines:
         os.close(out)
         os.close(into)
         lines.write(NEW)

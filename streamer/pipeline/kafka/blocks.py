@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 from streamer.batch import Batch
 from streamer.errors import StreamerError
 from streamer.pipeline.kafka.checkpoint import Seen
+from streamer.rows import take
 
 VERSION = 1
 
@@ -34,23 +34,6 @@ class _Block(msgspec.Struct):
     version: int
     epochs: dict[int, int]  # Of each input partition.
     batches: list[_Columns]
-
-
-def take(batch: Batch, rows: NDArray[np.int64]) -> Batch:
-    """Some rows of a batch, without its rejects."""
-    used, key_index = np.unique(batch.key_index[rows], return_inverse=True)
-    return replace(
-        batch,
-        offsets=batch.offsets[rows],
-        times=batch.times[rows],
-        keys=[batch.keys[index] for index in used.tolist()],
-        key_index=key_index.astype(np.int32),
-        values=batch.values[rows],
-        counters=None if batch.counters is None else batch.counters[rows],
-        kept=None if batch.kept is None else batch.kept[rows],
-        origins=None if batch.origins is None else batch.origins[rows],
-        rejects=(),
-    )
 
 
 def origins(batch: Batch) -> NDArray[np.int32]:

@@ -3,12 +3,10 @@
 import logging
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from streamer.batch import Batch, Messages, Results
 from streamer.detector.scorer import Scorer
@@ -18,6 +16,7 @@ from streamer.pipeline.kafka.checkpoint import Checkpoint, Seen, next_epoch
 from streamer.pipeline.kafka.deployment import Deployment
 from streamer.pipeline.kafka.outbox import Outbox
 from streamer.pipeline.stages import Stages
+from streamer.rows import only, take
 from streamer.state.topic import TopicStore
 from streamer.state.topic_format import Stamp
 from streamer.transport.kafka.client import Committed, Log
@@ -77,8 +76,8 @@ class Partition:
     def score(self, batches: Sequence[Batch], end: int) -> Iterator[Results]:
         """Score input that ends before offset `end`, and lies wholly inside the replay or wholly after it."""
         for cut in [offset for offset in self._ahead if self.cursor < offset < end]:
-            yield from self._score([_only(batch, batch.offsets < cut) for batch in batches], cut)
-            batches = [blocks.take(batch, np.flatnonzero(batch.offsets >= cut)) for batch in batches]
+            yield from self._score([only(batch, batch.offsets < cut) for batch in batches], cut)
+            batches = [take(batch, np.flatnonzero(batch.offsets >= cut)) for batch in batches]
         yield from self._score(batches, end)
 
     def score_routed(self, messages: Messages) -> Iterator[Results]:
@@ -163,8 +162,4 @@ class Partition:
     def _unlearned(self, batch: Batch) -> Batch:
         """Without the points of models that were saved after them: evicted, or in an unfinished snapshot."""
         reflected = np.array([self.store.reflects(key, self.point.epoch) for key in batch.keys], np.int64)
-        return _only(batch, reflected[batch.key_index] <= self.cursor)
-
-
-def _only(batch: Batch, wanted: NDArray[np.bool_]) -> Batch:
-    return replace(blocks.take(batch, np.flatnonzero(wanted)), rejects=batch.rejects)
+        return only(batch, reflected[batch.key_index] <= self.cursor)

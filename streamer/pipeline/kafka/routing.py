@@ -7,7 +7,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from streamer.batch import Batch, Reject
-from streamer.pipeline.kafka.blocks import origins, pack, take
+from streamer.pipeline.kafka.blocks import origins, pack
+from streamer.rows import take
 from streamer.transport.kafka.address import partition_of
 
 MAX_BLOCK_POINTS = 20_000  # A block's results must fit in one transaction.

@@ -11,12 +11,13 @@ from streamer.batch import Batch, Messages, Reject, Results
 from streamer.formats import MessageDecoder
 from streamer.notify import Notifier
 from streamer.pipeline.dispatch import Dispatcher
-from streamer.pipeline.kafka import blocks, routing
+from streamer.pipeline.kafka import routing
 from streamer.pipeline.kafka.assignment import Assignment
 from streamer.pipeline.kafka.commit import Committer
 from streamer.pipeline.kafka.deployment import Deployment
 from streamer.pipeline.kafka.intake import Intake
 from streamer.pipeline.kafka.partition import Partition
+from streamer.rows import take
 from streamer.sink import Sink
 from streamer.state.topic import Fetch
 from streamer.status import Status
@@ -187,7 +188,7 @@ class Session:
                 deployment.outbox.append(Log(deployment.route.name, number), b"", routed, None)
         for partition, some in decoded.items():
             if rejects[partition.number]:
-                batch = replace(blocks.take(some[0], NO_ROWS), rejects=rejects[partition.number])
+                batch = replace(take(some[0], NO_ROWS), rejects=rejects[partition.number])
                 self._dispatcher.deliver(Results(batch, partition.scorer.score(batch)))
 
     def _deliver(self, scored: Iterable[Results]) -> None:

@@ -2,12 +2,16 @@
 
 import logging
 import time
+from collections.abc import Mapping, Sequence
+
+import msgspec
 
 from streamer.batch import Batch
 from streamer.detector.scorer import Scorer
 from streamer.errors import StreamerError
 from streamer.notify import Notifier
 from streamer.pipeline.stages import Stages
+from streamer.sink import Sink
 from streamer.sources import Source
 from streamer.state import inferred_key
 from streamer.state.sqlite import SqliteStore
@@ -15,7 +19,8 @@ from streamer.status import Status
 
 log = logging.getLogger(__name__)
 
-ALERTS, STAGES = "notifier", "stages"  # The names of notes.
+ALERTS, STAGES, OUTPUTS = "notifier", "stages", "outputs"  # The names of notes.
+Marks = dict[str, dict[str, bytes]]  # Where the output files ended, under the name of the source's position.
 
 
 class StateFolder:
@@ -25,11 +30,11 @@ class StateFolder:
     model could never resolve.
     """
 
-    def __init__(self, source: Source, notifier: Notifier, status: Status) -> None:
+    def __init__(self, source: Source, sinks: Sequence[Sink], notifier: Notifier, status: Status) -> None:
         state = source.settings.state
         self.admitted = False  # Whether any point has been read.
         self._settings, self._notifier, self._status = source.settings, notifier, status
-        self._source, self._position_name = source, source.position_name
+        self._source, self._sinks = source, sinks
         self._store = SqliteStore(state.dir, read_only=state.frozen) if state.dir else None
         self._kept = None if state.frozen else self._store
         self._stored_keyed: set[bool] = set()  # Whether the stored models have keys.
@@ -39,7 +44,7 @@ class StateFolder:
     def keeps(self) -> bool:
         return self._kept is not None
 
-    def restore(self) -> tuple[Scorer, Stages, bytes]:
+    def restore(self) -> tuple[Scorer, Stages]:
         """Load every model, so that a damaged or unfitting one stops the run before it reads anything."""
         self._scorer = Scorer(self._settings, self._store)
         self._status.scorers = lambda: (self._scorer,)
@@ -49,8 +54,10 @@ class StateFolder:
         notes = self._kept.notes() if self._kept else {}
         self._stages = Stages(self._settings, notes.get(STAGES))
         self._notifier.load(None, notes.get(ALERTS))
+        if self._kept:
+            self._resume(notes)
         self._status.restoring, self._status.restore_progress = False, 1.0
-        return self._scorer, self._stages, notes.get(self._position_name, b"")
+        return self._scorer, self._stages
 
     def admit(self, batch: Batch) -> None:
         """Refuse an input whose first points do not go with the stored models."""
@@ -66,14 +73,16 @@ class StateFolder:
                 )
         self.admitted = True
 
-    def save(self, position: bytes) -> None:
+    def save(self, position: bytes, *, last: bool = False) -> None:
         """Call this only once the sinks have delivered all that precedes `position`."""
         if not self._kept:
             return
+        marks = {} if last else {name: mark for sink in self._sinks for name, mark in sink.marks().items()}
         notes = {
+            OUTPUTS: msgspec.msgpack.encode({self._source.position_name: marks}),
             ALERTS: self._notifier.dump(None),
             STAGES: self._stages.dump(),
-            self._position_name: position,
+            self._source.position_name: position,
             **inferred_key.note(self._source.inferred_key),
         }
         if (current := (self._status.points, notes)) != self._saved:
@@ -84,6 +93,15 @@ class StateFolder:
     def close(self) -> None:
         if self._store:
             self._store.close()
+
+    def _resume(self, notes: Mapping[str, bytes]) -> None:
+        """Cut the output back to the snapshot, if the source will give again what followed it."""
+        name = self._source.position_name
+        marks = msgspec.msgpack.decode(notes[OUTPUTS], type=Marks) if OUTPUTS in notes else {}
+        if self._source.resume(notes.get(name, b"")):
+            for sink in self._sinks:
+                sink.rewind(marks.get(name, {}))
+        self.save(self._source.position)  # For a kill that comes before the first snapshot.
 
     def _load(self, store: SqliteStore) -> None:
         total, done = store.count(), 0

@@ -22,8 +22,8 @@ def run(
     """Score the source until it ends or `stop` is set. `sinks` include `notifier`, and stay open."""
     settings = source.settings
     with ExitStack() as stack:
-        folder = stack.enter_context(closing(StateFolder(source, notifier, status)))
-        scorer, stages, source.position = folder.restore()
+        folder = stack.enter_context(closing(StateFolder(source, sinks, notifier, status)))
+        scorer, stages = folder.restore()
         position = source.position  # Of the last batch scored; the source's own runs ahead.
         delivery = stack.enter_context(closing(Delivery(Dispatcher(sinks, status), status)))
         arrivals = stack.enter_context(closing(Prefetch(source, stop)))
@@ -51,7 +51,7 @@ def run(
         score(stages.process([], last=not folder.keeps), time.monotonic())
         delivery.flush()
         notifier.drain()
-        folder.save(position if arrivals.error else source.position)
+        folder.save(position if arrivals.error else source.position, last=True)
     if arrivals.error:
         raise arrivals.error
-    conclude(status, usable=stopped or folder.admitted or bool(source.position))
+    conclude(status, usable=stopped or folder.admitted or source.resumed)
