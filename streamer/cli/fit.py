@@ -30,7 +30,8 @@ from streamer.sources import source_of
 def command(settings: Settings, **method: Any) -> None:
     """Build models from the past data in SOURCE, so that `run` needs no warm-up.
 
-    SOURCE is a file, or - for stdin. The state folder must hold no models yet.
+    SOURCE is a file, - for stdin, or a Prometheus server's URL.
+    The state folder must hold no models yet.
 
     \b
     Example:
@@ -63,5 +64,8 @@ def command(settings: Settings, **method: Any) -> None:
         with closing(ProgressBar(status)):
             history = (Results(each, scorer.score(each, expected=True)) for each in points_of(source, status))
             trained = list(train(scorer, history, Method(**method)))
-        store.save(scorer.snapshot(), inferred_key.note(source.inferred_key))
+        store.save(
+            scorer.snapshot(),
+            {source.position_name: source.position, **inferred_key.note(source.inferred_key)},
+        )
     show(trained, str(store.folder), Console(highlight=False))

@@ -18,6 +18,10 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "time": {"metavar": "FIELD", "help": "The time field. Default: recognised from the data."},
     "features": {"metavar": "A,B", "help": "Learn only these fields. Default: every numeric field."},
     "ignore": {"metavar": "A,B", "help": "Do not learn these fields."},
+    "query": {"metavar": "PROMQL", "help": "What to read from a Prometheus SOURCE. NAME=PROMQL may repeat."},
+    "step": {"metavar": "DURATION", "help": "The time between a query's points. Default: 1m."},
+    "since": {"metavar": "14d|TIME", "help": "Where in a server's history to begin."},
+    "until": {"metavar": "TIME", "help": "Where in a server's history to end."},
     "keep": {"metavar": "A,B", "help": "Copy these fields to the output."},
     "to": {
         "metavar": "SINK",
@@ -44,7 +48,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "no_data_seconds": {"metavar": "N", "help": "Alert when a key has been silent for this long."},
     "log_format": {"metavar": "text|json", "help": "The form of the lines on stderr. Default: text."},
 }
-INPUT = ("source", "format", "key", "time", "features", "ignore")
+INPUT = ("source", "format", "key", "time", "features", "ignore", "query", "step", "since", "until")
 ALL = ("source", *OPTIONS)
 
 Command = Callable[..., Any]
@@ -61,7 +65,8 @@ def with_settings(*names: str) -> Callable[[Command], Command]:
         def command(config: str | None, **options: Any) -> Any:
             flags = {name: value for name in names if (value := options.pop(name))}
             settings = load(config, os.environ, flags)
-            _refuse_stray_url(flags)
+            if not settings.prometheus.named_queries():
+                _refuse_stray_url(flags)
             logs.configure(settings.monitoring)
             return function(settings=settings, **options)
 
@@ -77,11 +82,7 @@ def with_settings(*names: str) -> Callable[[Command], Command]:
 def _refuse_stray_url(flags: dict[str, Any]) -> None:
     """In `--webhook URL1 URL2` the second is taken for the source, and messages about that would show it."""
     receivers = [name for name in ("webhook", "slack", "alertmanager") if name in flags]
-    if (
-        receivers
-        and "query" not in flags
-        and flags.get("source", "").lower().startswith(("http://", "https://"))
-    ):
+    if receivers and flags.get("source", "").lower().startswith(("http://", "https://")):
         remedy = f"--{receivers[0]} takes one URL, so repeat the flag for each"
         raise StreamerError(f"SOURCE is a web address, which is not shown; {remedy}")
 

@@ -36,12 +36,13 @@ REPEAT_SECONDS = 1.0  # `timeout` and other launchers deliver one signal twice i
 def command(settings: Settings) -> None:
     """Score each point of SOURCE, and learn from it.
 
-    SOURCE is - (stdin, the default), a file, or kafka://HOST:PORT/TOPIC.
+    SOURCE is - (stdin, the default), a file, kafka://HOST:PORT/TOPIC, or a Prometheus server's URL.
 
     \b
     Examples:
       vmstat 1 | streamer run
       streamer run metrics.csv --key host --emit alerts
+      streamer run http://localhost:9090 --query node_load1 --state models
       streamer run kafka://localhost:9092/metrics --to kafka://localhost:9092/scores
     """
     try:
@@ -128,7 +129,7 @@ def _shows_live_view(source: Source) -> bool:
 def _view(source: Source, status: Status, live: bool) -> "Sink | None":
     # A bar would garble what the next command in a pipe prints on the same terminal.
     piped = Path("/dev/stdout").is_fifo() and any(output.to == STANDARD for output in source.settings.output)
-    if not (live or (source.finite and os.isatty(2) and not piped)):
+    if not (live or ((source.finite or source.has_history) and os.isatty(2) and not piped)):
         return None
     from streamer.terminal import LiveView, ProgressBar
 

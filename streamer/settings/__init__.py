@@ -7,6 +7,7 @@ from streamer.settings.input import Input
 from streamer.settings.kafka import Kafka
 from streamer.settings.operations import Monitoring, Notify
 from streamer.settings.output import Output
+from streamer.settings.prometheus import Prometheus
 from streamer.settings.section import Section
 from streamer.settings.state import State
 
@@ -19,5 +20,6 @@ class Settings(Section):
     output: tuple[Output, ...] = (Output(),)
     state: State = State()
     kafka: Kafka = Kafka()
+    prometheus: Prometheus = Prometheus()
     notify: Notify = Notify()
     monitoring: Monitoring = Monitoring()

@@ -16,6 +16,7 @@ from streamer.settings import Settings
 from streamer.settings.section import Section
 
 SECRET = re.compile(r"password|secret|token|credential|properties|headers|webhook|slack|alertmanager|url")
+UNSPLIT = {"prometheus.query"}  # Lists whose items have commas and braces of their own.
 
 
 class Given(NamedTuple):
@@ -28,7 +29,9 @@ class Given(NamedTuple):
 def convert(kind: Any, value: Any, name: str, origin: str) -> Any:
     """`value` as a `kind`. `name` is the setting's dotted path, and `origin` is where it was written."""
     shape = _shape(inspect.type_info(kind))
-    if isinstance(value, Given):
+    if isinstance(value, Given) and name in UNSPLIT:
+        value, origin = list(value.value) if isinstance(value.value, tuple) else value.value, value.origin
+    elif isinstance(value, Given):
         value, origin = _parse(value.value, shape), value.origin
     parts = get_args(kind)
     if isinstance(value, dict) and _is_section(kind):

@@ -5,6 +5,7 @@ from typing import Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from streamer.settings.section import Count, Section
+from streamer.settings.times import moment
 
 TABLE_FORMATS = ("csv", "tsv", "columns")
 AGENT_FORMATS = ("telegraf", "prometheus", "vector", "collectd", "metricbeat", "debezium", "otlp")
@@ -21,6 +22,8 @@ class Input(Section):
     ignore: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
     missing: tuple[float, ...] = ()  # Numbers that stand for no value, such as -999.
+    since: str | None = None  # Of a source that has a history: a time, or how long ago.
+    until: str | None = None
     dead_letter: str | None = None  # A file or a Kafka topic's URL.
     kafka_key: bool = True  # A message with no key in its payload takes its Kafka key.
     schema_registry: str | None = None
@@ -44,5 +47,10 @@ class Input(Section):
             codecs.encode("", self.encoding).decode(self.encoding)
         except (LookupError, TypeError, AttributeError):
             raise ValueError(f"encoding is {self.encoding!r}; use a name such as 'cp1252'") from None
+        for name, text in (("since", self.since), ("until", self.until)):
+            try:
+                moment(text or "now", 0, self.timezone)
+            except (ValueError, OverflowError):
+                raise ValueError(f"{name} is {text!r}; use 14d, 90m, 2026-01-05T12:00Z or now") from None
         if self.schema_registry and not self.schema_registry.startswith(("http://", "https://")):
             raise ValueError("schema_registry must start with http:// or https://")

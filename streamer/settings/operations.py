@@ -27,17 +27,12 @@ class Notify(Section):
     def __post_init__(self) -> None:
         for kind in ("alertmanager", "webhook", "slack"):
             for number, url in enumerate(getattr(self, kind), 1):
-                if not _is_web_address(url):
+                if not is_web_address(url):
                     raise ValueError(
                         f"{kind} URL {number} (not shown: it may hold a secret) is no web address; "
                         "write it as http://HOST:PORT/PATH or https://HOST/PATH"
                     )
-        for name in self.labels:
-            if name in OWN_LABELS or not re.fullmatch(r"[a-zA-Z][a-zA-Z0-9_]*", name):
-                raise ValueError(
-                    f"labels has the name {name!r}; start with a letter, use only letters, digits and _, "
-                    f"and avoid {', '.join(OWN_LABELS)}"
-                )
+        check_labels(self.labels)
         if self.no_data_seconds and not (self.alertmanager or self.webhook or self.slack):
             raise ValueError("no_data_seconds is set, but nobody would be told; add a receiver's URL")
         if self.no_data_seconds and self.no_data_seconds >= self.expire_seconds:
@@ -67,7 +62,16 @@ class Monitoring(Section):
         return host.strip("[]") or "127.0.0.1", int(port)
 
 
-def _is_web_address(url: str) -> bool:
+def check_labels(labels: dict[str, str]) -> None:
+    for name in labels:
+        if name in OWN_LABELS or not re.fullmatch(r"[a-zA-Z][a-zA-Z0-9_]*", name):
+            raise ValueError(
+                f"labels has the name {name!r}; start with a letter, use only letters, digits and _, "
+                f"and avoid {', '.join(OWN_LABELS)}"
+            )
+
+
+def is_web_address(url: str) -> bool:
     try:
         parts = urlsplit(url)
         well_formed = bool(parts.hostname) and parts.port != 0 and url.isprintable() and " " not in url

@@ -17,6 +17,7 @@ class Source(ABC):
 
     position_name: str  # In the state folder. Each kind has its own, as it alone can read it.
     partitioned: ClassVar[bool] = False  # A group of processes shares it, in a loop that keeps its own state.
+    has_history: ClassVar[bool] = False  # It begins with a backlog, which is worth a progress bar.
     default_time: ClassVar[str] = ""  # What dates a point that has no time field, in words.
 
     def __init__(self, settings: Settings) -> None:

@@ -2,16 +2,16 @@
 
 import re
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
-from streamer.formats import keys
+from streamer.formats import keys, query_results
 from streamer.formats.documents.agents.shape import Document, Reading, Shape, having, remembered, tags_in
 from streamer.formats.points import Counters, Fault, Series, as_text
+from streamer.formats.query_results import TOTALS
 from streamer.settings.input import Input
 
-TOTALS = ("*_total", "*_count", "*_sum", "*_bucket")
 TEXT_START = re.compile(rb'\s*+(?:# (?:HELP|TYPE) [\w:"]|[A-Za-z_:][\w:]*+\{(?:\w+="|\}))')
 MAX_TYPES = 2**17
 
@@ -27,24 +27,7 @@ class _Sample(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     timestamp: Any
 
 
-class _Result(msgspec.Struct, gc=False):
-    metric: msgspec.Raw
-    values: list[tuple[float, str]] = []
-    value: tuple[float, str] | None = None
-
-
-class _Results(msgspec.Struct, rename="camel"):
-    result_type: Literal["matrix", "vector"]
-    result: list[_Result]
-
-
-class _Response(msgspec.Struct):
-    status: str
-    data: _Results
-
-
 _decode_sample = msgspec.json.Decoder(_Sample).decode
-_decode_response = msgspec.json.Decoder(_Response).decode
 
 
 def shapes(_: Input) -> list[Shape]:
@@ -67,12 +50,10 @@ def read_sample(raw: bytes) -> list[Reading]:
 
 
 def read_response(raw: bytes) -> list[Reading]:
-    readings: list[Reading] = []
-    for result in _decode_response(raw).data.result:
-        name, series = _sample_series("", bytes(result.metric))
-        pairs = [result.value] if result.value else result.values
-        readings += [(series, time, {name: _number(value)}) for time, value in pairs]
-    return readings
+    answer = query_results.decode(raw)
+    named = [_sample_series("", msgspec.json.encode(metric)) for metric in answer.metrics]
+    samples = zip(answer.series.tolist(), answer.seconds.tolist(), answer.values.tolist(), strict=True)
+    return [(named[series][1], time, {named[series][0]: value}) for series, time, value in samples]
 
 
 def read_text(types: dict[bytes, bytes], raw: bytes) -> list[Reading]:
@@ -107,7 +88,7 @@ def _number(value: Any) -> Any:
 @remembered
 def _sample_series(name: str, written_labels: bytes) -> tuple[str, Series]:
     labels = tags_in(written_labels)
-    own_name = keys.text(labels.pop("__name__", "value"))
+    own_name = keys.text(labels.pop("__name__", query_results.NAMELESS))
     return _series("Prometheus JSON", name or own_name, labels, _COUNTERS[None])
 
 

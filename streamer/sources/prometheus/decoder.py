@@ -1,0 +1,94 @@
+"""Turns answers into batches: each series is a key, whose one feature is its name."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+import numpy as np
+
+from streamer.batch import Batch, Numbering, Reject
+from streamer.errors import StreamerError
+from streamer.formats.assembly.features import STATED, SUSPECTED
+from streamer.formats.query_results import TOTALS, Answer, identify
+from streamer.sources.prometheus import promql
+from streamer.sources.prometheus.api import Api
+from streamer.sources.prometheus.cursor import Cursor
+
+FEATURES_AT_ONCE = 8  # A batch has a column for each, though a row fills one.
+HISTOGRAM = "is a native histogram; query a number, as in histogram_quantile(0.99, rate(NAME[5m]))"
+
+
+class AnswerDecoder:
+    """For one query. It moves the cursor's features past each batch before yielding that."""
+
+    def __init__(self, name: str, query: str, step: int, api: Api, cursor: Cursor) -> None:
+        self._name, self._query, self._step = name, query, step
+        self._api, self._cursor = api, cursor
+        self._summed = promql.summed(query)
+
+    def expression(self) -> str:
+        """What to ask the server."""
+        if (metric := promql.selected(self._query)) and self._mark(metric):
+            return promql.without_repeats(self._query, self._step)
+        return promql.without_own_series(self._query)
+
+    def batches(self, answer: Answer, end: int) -> Iterator[Batch]:
+        """Points in time order. NaN and infinities are points with no value."""
+        named = [identify(metric, self._name) for metric in answer.metrics]
+        keys, numbering = [key for _, key in named], Numbering()
+        if self._name and len(set(keys)) < len(keys):
+            raise StreamerError(
+                f"the query {self._name} gives metrics that differ only in name; give each its own query"
+            )
+        feature_of = numbering.numbers([feature for feature, _ in named])
+        features = list(numbering)
+        marks = np.array([self._mark(each.get("__name__")) for each in answer.metrics], np.int8)
+        scored = np.array([self._cursor.features.get(feature, -1) for feature in features], np.int64)
+        rejects = [
+            Reject(end // self._step, "no_numbers", f"{keys[n]} {HISTOGRAM}", b"") for n in answer.histograms
+        ]
+
+        column = feature_of[answer.series]
+        rows = np.flatnonzero((answer.seconds > scored[column]) & (answer.seconds <= end))
+        rows = rows[np.lexsort((answer.seconds[rows], column[rows] // FEATURES_AT_ONCE))]
+        firsts = range(0, len(features), FEATURES_AT_ONCE)
+        edges = np.searchsorted(column[rows] // FEATURES_AT_ONCE, np.arange(1, len(firsts)))
+        for first, some in zip(firsts, np.split(rows, edges), strict=False):
+            names = tuple(features[first : first + FEATURES_AT_ONCE])
+            members = np.flatnonzero(feature_of // FEATURES_AT_ONCE == first // FEATURES_AT_ONCE)
+            places = np.zeros(len(keys), np.int32)
+            places[members] = np.arange(len(members))
+            series, seconds, given = answer.series[some], answer.seconds[some], answer.values[some]
+            cells = np.arange(len(some)), column[some] - first
+            values = np.full((len(some), len(names)), np.nan)
+            values[cells] = np.where(np.isfinite(given), given, np.nan)
+            counters: np.ndarray = np.zeros(values.shape, np.int8)
+            counters[cells] = marks[series]
+            self._cursor.features |= {name: max(end, self._cursor.features.get(name, 0)) for name in names}
+            yield Batch(
+                offsets=seconds.astype(np.int64) // self._step,
+                times=np.rint(seconds * 1e6).astype(np.int64).view("M8[us]"),
+                keys=[keys[member] for member in members.tolist()],
+                key_index=places[series],
+                features=names,
+                values=values,
+                counters=counters if marks.any() else None,
+                rejects=() if first else rejects,
+            )
+
+    def _mark(self, metric: str | None) -> int:
+        if metric is None:  # A sum of counters is one too.
+            return SUSPECTED if self._summed and self._mark(self._summed) else 0
+        if metric not in self._cursor.marks:
+            declared = self._api.type_of(metric)
+            by_name = declared != "gauge" and any(fnmatchcase(metric, total) for total in TOTALS)
+            self._cursor.marks[metric] = STATED if declared == "counter" else SUSPECTED * by_name
+        return self._cursor.marks[metric]
+
+
+def skipped(step_number: int, cause: Exception) -> Batch:
+    """For a step that the server will not compute."""
+    nothing = np.empty(0, np.int64)
+    rejects = [Reject(step_number, "refused", str(cause), b"")]
+    return Batch(
+        nothing, nothing.view("M8[us]"), [], nothing.astype(np.int32), (), np.empty((0, 0)), rejects=rejects
+    )
