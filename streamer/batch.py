@@ -15,10 +15,14 @@ from numpy.typing import NDArray
 if TYPE_CHECKING:
     import polars as pl
 
-FIRING, RESOLVED = 1, 2
-ALERT_NAMES = {FIRING: "firing", RESOLVED: "resolved"}
+FIRING, RESOLVED, ESCALATED = 1, 2, 3
+ALERT_NAMES = {FIRING: "firing", RESOLVED: "resolved", ESCALATED: "escalated"}
+RECOVERED, ADAPTED = 1, 2
+CAUSE_NAMES = {RECOVERED: "recovered", ADAPTED: "adapted"}
+STATED, SUSPECTED = 1, 2  # How a format marks a counter.
 MAX_REASONS = 3
-KINDS = ("range", "combination", "jump", "season", "shift", "noisy", "flat")  # Of trouble in a feature.
+# Of trouble in a feature.
+KINDS = ("range", "combination", "jump", "season", "shift", "noisy", "flat", "shape", "overdue", "limit")
 
 
 @dataclass(slots=True)
@@ -52,11 +56,13 @@ class Batch:
     key_index: NDArray[np.int32]  # Each row's place in `keys`.
     features: tuple[str, ...]
     values: NDArray[np.float64]  # (rows, features); NaN where missing.
-    counters: NDArray[np.bool_] | None = None  # Like `values`: which ones the format marks as cumulative.
+    counters: NDArray[np.int8 | np.bool_] | None = None  # Like `values`: 0, STATED or SUSPECTED.
     kept: pl.DataFrame | None = None  # Fields copied to the output.
     partition: int | None = None
     rejects: Sequence[Reject] = ()
     origins: NDArray[np.int32] | None = None  # Each row's input partition, if rows were routed to this one.
+    # Like `values`: the events that each rests on, or 0. If negative, it is shown but not judged or learned.
+    support: NDArray[np.float32] | None = None
 
     def __len__(self) -> int:
         return len(self.offsets)
@@ -115,12 +121,14 @@ class Verdicts(NamedTuple):
 
     score: NDArray[np.float64]  # Three decimals; NaN during warm-up and for a point with no values.
     anomaly: NDArray[np.bool_]
-    alert: NDArray[np.int8]  # 0, FIRING or RESOLVED.
+    strained: NDArray[np.bool_]  # A feature has stayed out of bounds, which keeps an incident open.
+    alert: NDArray[np.int8]  # 0, FIRING, ESCALATED or RESOLVED.
+    cause: NDArray[np.int8]  # RECOVERED or ADAPTED where an incident is resolved; else 0.
     opened_point: NDArray[np.int64]  # In an incident: the key's count of points when it fired. Else 0.
     opened_time: NDArray[np.datetime64]  # In an incident: the time of the point that fired.
     cluster: NDArray[np.int16]  # -1 where there is no score.
     cell: NDArray[np.int16]  # The map's best matching unit, row by row; -1 where there is no score.
-    # (rows, MAX_REASONS), worst first, set on anomalies only.
+    # (rows, MAX_REASONS), worst first, set on anomalies. With ADAPTED, the new levels and the old.
     why_feature: NDArray[np.int32]  # A place in the batch's features; -1 after the last reason.
     why_value: NDArray[np.float64]
     why_expected: NDArray[np.float64]
@@ -129,6 +137,8 @@ class Verdicts(NamedTuple):
     # Shaped like the batch's values if they were asked for, else with no rows.
     observed: NDArray[np.float64]  # The values as the model saw them: counters are rates.
     expected: NDArray[np.float64]
+    low: NDArray[np.float64]  # The normal range.
+    high: NDArray[np.float64]
 
     @property
     def why(self) -> tuple[NDArray, ...]:
@@ -143,7 +153,7 @@ class Results(NamedTuple):
 
     def why(self, row: int) -> list[Reason]:
         v = self.verdicts
-        if not v.anomaly[row]:
+        if not (v.anomaly[row] or v.cause[row] == ADAPTED):
             return []
         return reasons(self.batch.features, (column[row] for column in v.why))
 

@@ -16,6 +16,9 @@ COMPLAINTS = {
     "shift": "has shifted: was {}, expected {}",
     "noisy": "is noisier than usual: was {}, normally stays near {}",
     "flat": "is flatter than usual: was {}, normally moves around {}",
+    "shape": "{} ends a stretch of an unusual shape, expected {}",
+    "overdue": "{} is overdue to change as it usually does, expected {}",
+    "limit": "{}, past its limit of {}",
 }
 
 

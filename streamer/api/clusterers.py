@@ -12,8 +12,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from river import base
 
-from streamer.api.fields import number
 from streamer.model import clustering, layout, som
+from streamer.model.work import workspace
+
+
+def _number(value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
 
 
 class _Prototypes(base.Clusterer):
@@ -24,7 +31,7 @@ class _Prototypes(base.Clusterer):
             raise ValueError(f"there are {count} prototypes; use 1 or more")
         self._count = count
         self._origins: dict[Hashable, float] = {}  # Each feature's first value, which float32 starts from.
-        self._models, self._work = layout.allocate(1, 0, count, count, 0), layout.workspace(0)
+        self._model, self._work = np.zeros(1, layout.model_dtype(0, count, count)), workspace(0)
 
     @property
     def centers(self) -> dict[int, dict[Hashable, float]]:
@@ -36,10 +43,10 @@ class _Prototypes(base.Clusterer):
         }
 
     def learn_one(self, x: dict[Any, Any]) -> None:
-        self.learn_array([list(map(number, x.values()))], list(x))
+        self.learn_array([list(map(_number, x.values()))], list(x))
 
     def predict_one(self, x: dict[Any, Any]) -> int:
-        return int(self.predict_array([list(map(number, x.values()))], list(x))[0])
+        return int(self.predict_array([list(map(_number, x.values()))], list(x))[0])
 
     def learn_array(self, points: ArrayLike, features: Sequence[Hashable] | None = None) -> None:
         """Learn each row in turn. Columns are named 0, 1, ... unless `features` are given."""
@@ -76,10 +83,9 @@ class _Prototypes(base.Clusterer):
 
     def _widen(self, firsts: dict[Hashable, float]) -> None:
         self._origins |= {name: float(firsts[name]) for name in sorted(firsts, key=repr)}
-        wider = layout.allocate(1, len(self._origins), self._count, self._count, 0)
-        for new, old in zip(wider, self._models, strict=True):
-            new[tuple(map(slice, old.shape))] = old
-        self._models, self._work = wider, layout.workspace(len(self._origins))
+        wider = np.zeros(1, layout.model_dtype(len(self._origins), self._count, self._count))
+        layout.copy_fields(self._model, wider)
+        self._model, self._work = wider, workspace(len(self._origins))
 
 
 class MiniBatchKMeans(_Prototypes):
@@ -104,10 +110,10 @@ class MiniBatchKMeans(_Prototypes):
         self.n_clusters = n_clusters
 
     def _prototypes(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        return self._models.centres[0], self._models.masses[0]
+        return self._model["centres"][0], self._model["masses"][0]
 
     def _teach(self, rows: NDArray[np.float32]) -> None:
-        clustering.teach_kmeans(self._models, self.n_clusters, rows, self._work)
+        clustering.teach_kmeans(layout.parts_of(self._model), self.n_clusters, rows, self._work)
 
 
 class SelfOrganisingMap(_Prototypes):
@@ -137,8 +143,10 @@ class SelfOrganisingMap(_Prototypes):
         self._grid = som.grid(rows, columns)
 
     def _prototypes(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        return self._models.map[0], self._grid[som.IN_USE]
+        return self._model["map"][0], self._grid[som.IN_USE]
 
     def _teach(self, rows: NDArray[np.float32]) -> None:
         radius = max(self.rows, self.columns) / 2
-        clustering.teach_map(self._models, self._grid, radius, float(self.least_radius), rows, self._work)
+        clustering.teach_map(
+            layout.parts_of(self._model), self._grid, radius, float(self.least_radius), rows, self._work
+        )

@@ -8,7 +8,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from streamer.batch import ALERT_NAMES, FIRING, RESOLVED, Reason, Results
+from streamer.batch import ALERT_NAMES, CAUSE_NAMES, ESCALATED, FIRING, RESOLVED, Reason, Results
+
+
+class Band(NamedTuple):
+    """One feature's value, as it is learned, and its normal range. What is not known is NaN."""
+
+    value: float
+    expected: float
+    low: float
+    high: float
 
 
 class Detection(NamedTuple):
@@ -17,8 +26,10 @@ class Detection(NamedTuple):
     score: float | None
     anomaly: bool
     alert: str | None
-    incident: str | None  # On a point that fires or resolves.
+    incident: str | None  # On a point that fires, escalates or resolves.
     why: list[Reason]
+    cause: str | None
+    bands: dict[str, Band]
 
 
 class Detections:
@@ -31,10 +42,18 @@ class Detections:
         self.anomaly: NDArray[np.bool_] = verdicts.anomaly
         self.cluster: NDArray[np.int16] = verdicts.cluster
         self.cell: NDArray[np.int16] = verdicts.cell
+        self.features = results.batch.features  # The columns of the next three.
+        self.expected: NDArray[np.float64] = verdicts.expected
+        self.low: NDArray[np.float64] = verdicts.low
+        self.high: NDArray[np.float64] = verdicts.high
 
     @property
     def firing(self) -> NDArray[np.bool_]:
         return self._results.verdicts.alert == FIRING
+
+    @property
+    def escalated(self) -> NDArray[np.bool_]:
+        return self._results.verdicts.alert == ESCALATED
 
     @property
     def resolved(self) -> NDArray[np.bool_]:
@@ -46,7 +65,7 @@ class Detections:
         notable = {row: self[row] for row in rows}
         worst = {row: found.why[0] for row, found in notable.items() if found.why}
         frame = pl.DataFrame({"score": self.score, "anomaly": self.anomaly})
-        for names, found in ((("alert", "incident"), notable), (Reason._fields, worst)):
+        for names, found in ((("alert", "cause", "incident"), notable), (Reason._fields, worst)):
             for name in names:
                 kind = pl.Float64 if name in ("value", "expected", "share") else pl.String
                 cells = pl.Series([getattr(each, name) for each in found.values()], dtype=kind)
@@ -66,5 +85,8 @@ class Detections:
     def __getitem__(self, row: int) -> Detection:
         score, alert = float(self.score[row]), ALERT_NAMES.get(self._results.verdicts.alert[row])
         incident = self._results.incident_id(row) if alert else None
-        why = self._results.why(row)
-        return Detection(None if math.isnan(score) else score, bool(self.anomaly[row]), alert, incident, why)
+        verdicts, why = self._results.verdicts, self._results.why(row)
+        figures = (part[row].tolist() for part in (verdicts.observed, self.expected, self.low, self.high))
+        bands = dict(zip(self.features, map(Band, *figures), strict=True))
+        anomaly, cause = bool(self.anomaly[row]), CAUSE_NAMES.get(verdicts.cause[row])
+        return Detection(None if math.isnan(score) else score, anomaly, alert, incident, why, cause, bands)

@@ -94,7 +94,7 @@ class Detector(base.AnomalyDetector):
         `features` names an array's columns, or picks a frame's.
         """
         table = self._read(data, keys, times, features)
-        verdicts = table.in_given_order(self._scorer.score(table.to_score()))
+        verdicts = table.in_given_order(self._scorer.score(table.to_score(), expected=True))
         return Detections(Results(table.batch, verdicts), data.index if hasattr(data, "iloc") else None)
 
     def fit(

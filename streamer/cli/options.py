@@ -32,6 +32,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
         "help": "Which records to write. Give it once, or once for each --to. Default: scores.",
     },
     "clusters": {"is_flag": True, "help": "Add each point's cluster and map cell to its record."},
+    "bands": {"is_flag": True, "help": "Add each feature's value, expected value and normal range."},
     "dead_letter": {"metavar": "SINK", "help": "A file or Kafka topic for the records that cannot be read."},
     "threshold": {"metavar": "X", "help": "The score from which a point is an anomaly. Default: 4."},
     "state": {"metavar": "DIR", "help": "The folder that keeps the models between runs."},

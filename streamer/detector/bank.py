@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamer.model import layout, seasons
+from streamer.model.work import workspace
 from streamer.settings.detection import Model
 
 KEY_OVERHEAD = 200  # Bytes for a key's name and its entries in the table.
@@ -18,13 +19,18 @@ def name_codes(names: Names) -> NDArray[np.int64]:
     return np.fromiter(map(hash, names), np.int64, len(names))
 
 
+def model_dtype(width: int, shape: Model) -> np.dtype:
+    units = shape.map_rows * shape.map_columns
+    return layout.model_dtype(width, shape.clusters, units, seasons.bin_counts(shape.periods_seconds))
+
+
 class Bank:
     def __init__(self, width: int, shape: Model) -> None:
-        units, bins = shape.map_rows * shape.map_columns, sum(map(seasons.bin_count, shape.periods_seconds))
         self.width = width
-        self.models = layout.allocate(1, width, shape.clusters, units, bins)
-        self.work = layout.workspace(width)
+        self.work = workspace(width)
         # By slot:
+        self.rows = np.zeros(1, model_dtype(width, shape))
+        self.models = layout.parts_of(self.rows)
         self.keys: list[str] = []
         self.features: list[Names] = []
         self.codes = np.zeros((1, width), np.int64)
@@ -34,6 +40,11 @@ class Bank:
 
     def __len__(self) -> int:
         return len(self.keys)
+
+    @property
+    def bytes(self) -> NDArray[np.uint8]:
+        """The models, a row of bytes for each slot."""
+        return self.rows[:, None].view(np.uint8)
 
     def add(self, keys: Sequence[str], features: Names) -> NDArray[np.int64]:
         """Give each key a slot holding a new model."""
@@ -61,13 +72,14 @@ class Bank:
         return holes
 
     def _arrays(self) -> tuple[NDArray, ...]:
-        return self.codes, self.seen, self.changed, *self.models
+        return self.codes, self.seen, self.changed, self.bytes
 
     def _resize(self, capacity: int) -> None:
         def resized(array: NDArray) -> NDArray:
             fresh = np.zeros((capacity, *array.shape[1:]), array.dtype)  # Untouched pages take no memory.
-            fresh[: len(self)].view(np.uint8)[:] = array[: len(self)].view(np.uint8)
+            fresh[: len(self)] = array[: len(self)]
             return fresh
 
-        self.codes, self.seen, self.changed, *parts = map(resized, self._arrays())
-        self.models = layout.Models(*parts)
+        self.codes, self.seen, self.changed, data = map(resized, self._arrays())
+        self.rows = data.view(self.rows.dtype)[:, 0]
+        self.models = layout.parts_of(self.rows)

@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from streamer.batch import groups
 from streamer.detector.bank import Bank
-from streamer.detector.table import groups
-from streamer.model.layout import WARM_UP
 
 NEWCOMERS_SHARE = 0.2  # Keys that are warming up can push out trained ones until they hold this much.
 FREED_SHARE = 0.05  # Freed beyond the need, so that the search is rare.
@@ -18,7 +17,8 @@ def choose(banks: Sequence[Bank], max_bytes: int) -> Iterator[tuple[Bank, NDArra
     counts = [len(bank) for bank in banks]
     order = np.argsort(np.concatenate([bank.seen[: len(bank)] for bank in banks]), kind="stable")[::-1]
     sizes = np.repeat([bank.model_bytes for bank in banks], counts)[order]
-    warming = np.concatenate([bank.models.head["seen"][: len(bank)] < WARM_UP for bank in banks])[order]
+    heads = [bank.rows["head"][: len(bank)] for bank in banks]
+    warming = np.concatenate([head["seen"] < head["warm_up"] for head in heads])[order]
     surplus = warming & (np.cumsum(sizes * warming) > NEWCOMERS_SHARE * max_bytes)
     ranking = np.argsort(surplus, kind="stable")
     too_many = np.cumsum(sizes[ranking]) > (1 - FREED_SHARE) * max_bytes

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 
 from streamer.batch import MAX_REASONS, Batch, Verdicts
 from streamer.detector.bank import Bank, Names, name_codes
-from streamer.model import layout, seasons, som
+from streamer.model import layout, network, seasons, som
 from streamer.model.compile import CACHE, specialised
-from streamer.model.plan import FOLLOW, LEARN, OPTIONS, RULE, Plan, Points
+from streamer.model.plan import Options, Plan, Rows, Rule, Weights
 from streamer.model.queues import Queues, queue_up, score_queues
 from streamer.settings import Settings
-from streamer.settings.detection import CALM_POINTS, Model, rule_for
+from streamer.settings.detection import Model, rule_for
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,8 @@ Integers = NDArray[np.int64]
 SECOND = 1_000_000
 ZONE_STEP = 900 * SECOND  # Clocks change on quarter hours.
 DIRECTIONS = {"both": 0, "up": 1, "down": -1}
-NO_COUNTERS = np.zeros((0, 0), np.bool_)
+COUNTERS = {None: 0, True: 1, False: -1}
+NO_COUNTERS, NO_SUPPORT = np.zeros((0, 0), np.int8), np.zeros((0, 0), np.float32)
 
 
 def blank_verdicts(batch: Batch, expected: bool) -> Verdicts:
@@ -35,7 +36,9 @@ def blank_verdicts(batch: Batch, expected: bool) -> Verdicts:
     return Verdicts(
         score=np.full(count, np.nan),
         anomaly=np.zeros(count, np.bool_),
+        strained=np.zeros(count, np.bool_),
         alert=np.zeros(count, np.int8),
+        cause=np.zeros(count, np.int8),
         opened_point=np.zeros(count, np.int64),
         opened_time=np.zeros(count, "datetime64[us]"),
         cluster=np.full(count, -1, np.int16),
@@ -47,43 +50,48 @@ def blank_verdicts(batch: Batch, expected: bool) -> Verdicts:
         why_kind=np.empty(reasons, np.int8),
         observed=np.full(cells, np.nan),
         expected=np.full(cells, np.nan),
+        low=np.full(cells, np.nan),
+        high=np.full(cells, np.nan),
     )
 
 
 class Runner:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, weights: Weights) -> None:
         self.grid = som.grid(settings.model.map_rows, settings.model.map_columns)
         self.plan = functools.lru_cache(maxsize=8)(self._plan)
         self._rule = functools.lru_cache(maxsize=2**15)(self._find_rule)
         self._settings, self._zone = settings, settings.model.timezone
+        self._options, self._weights = options_of(settings), weights
         self._kernel = _compiled()
 
     def run(
-        self, bank: Bank, plan: Plan, points: Points, queues: Queues, turns: Integers, out: Verdicts
+        self, bank: Bank, plan: Plan, points: Rows, queues: Queues, turns: Integers, out: Verdicts
     ) -> None:
         self._kernel(bank.models, bank.codes, bank.work, plan, points, queues, turns, out)
 
-    def points(self, batch: Batch) -> Points:
+    def points(self, batch: Batch) -> Rows:
         times = local = np.require(batch.times, "datetime64[us]", ("C", "W")).view(np.int64)
         if self._zone != "UTC":
             steps, step_of = np.unique(times // ZONE_STEP, return_inverse=True)
             offsets = np.array([_zone_offset(self._zone, step) for step in steps.tolist()], np.int64)
             local = times + offsets[step_of] * (times != layout.NO_TIME)
-        counters = NO_COUNTERS if batch.counters is None else np.require(batch.counters, np.bool_, ("C", "W"))
-        return Points(np.require(batch.values, np.float64, ("C", "W")), counters, times, local)
+        counters = NO_COUNTERS if batch.counters is None else np.require(batch.counters, np.int8, ("C", "W"))
+        support = NO_SUPPORT if batch.support is None else np.require(batch.support, np.float32, ("C", "W"))
+        return Rows(np.require(batch.values, np.float64, ("C", "W")), counters, support, times, local)
 
     def local_time(self, time: int) -> int:
         return time if time == layout.NO_TIME else time + _zone_offset(self._zone, time // ZONE_STEP)
 
-    def _plan(self, columns: Names, mode: int | None = None) -> Plan:
+    def _plan(self, columns: Names) -> Plan:
         codes = name_codes(columns)
         rules = zip(codes.tolist(), codes.argsort().tolist(), map(self._rule, columns), strict=True)
-        table = np.array([(code, ranked, *rule) for code, ranked, rule in rules], RULE)
-        return Plan(_options(self._settings, mode), table, self.grid)
+        table = np.array([(code, ranked, *rule) for code, ranked, rule in rules], layout.dtype_of(Rule))
+        return Plan(self._options, table, self.grid, self._weights)
 
-    def _find_rule(self, name: str) -> tuple[bool, int, float, float]:
+    def _find_rule(self, name: str) -> tuple[float, ...]:
         rule = rule_for(name, self._settings.features)
-        return rule.counter, DIRECTIONS[rule.direction], rule.min_change, rule.min_change_percent / 100
+        counter, ratio = COUNTERS[rule.counter], rule.min_change_percent / 100
+        return counter, DIRECTIONS[rule.direction], rule.min_change, ratio, rule.above, rule.below
 
 
 @functools.cache
@@ -94,10 +102,14 @@ def _compiled() -> Callable[..., None]:
     """
     if not any(CACHE.glob("*/queues.score_queues*.nbc")):
         log.info("compiling the model for this machine; this takes some seconds, and happens once")
-    bank, nothing = Bank(0, Model()), np.zeros(0, np.int64)
+    bank, nothing = Bank(2, Model()), np.zeros(0, np.int64)
+    bank.add(("a", "b"), ("x", "y"))  # So that its arrays are typed as having strides.
     batch = Batch(nothing, nothing.view("datetime64[us]"), (), nothing.astype(np.int32), (), np.zeros((0, 0)))
-    plan = Plan(_options(Settings(), None), np.zeros(0, RULE), som.grid(1, 1))
-    points, queues = Points(batch.values, NO_COUNTERS, nothing, nothing), queue_up(batch.key_index, 0)
+    plan = Plan(options_of(Settings()), np.zeros(0, layout.dtype_of(Rule)), som.grid(1, 1), network.trained())
+    points, queues = (
+        Rows(batch.values, NO_COUNTERS, NO_SUPPORT, nothing, nothing),
+        queue_up(batch.key_index, 0),
+    )
     sample = (
         bank.models,
         bank.codes,
@@ -111,13 +123,14 @@ def _compiled() -> Callable[..., None]:
     return specialised(score_queues, *sample)
 
 
-def _options(settings: Settings, mode: int | None) -> Any:
+def options_of(settings: Settings) -> Any:
     model, alerts, periods = settings.model, settings.alerts, sorted(settings.model.periods_seconds)
-    bins = [seasons.bin_count(period) for period in periods]
-    options = np.zeros(1, OPTIONS)
+    bins = seasons.bin_counts(periods)
+    periods += [seasons.MONTH] * bool(periods)
+    options = np.zeros(1, layout.dtype_of(Options))
     values = options[0]
-    values["mode"] = mode or (FOLLOW if settings.state.frozen else LEARN)
-    values["clusters"], values["adapt_after"] = model.clusters, model.adapt_after_points
+    values["frozen"] = settings.state.frozen
+    values["clusters"], values["adapt_after"] = model.clusters, model.adapt_after_points or 0
     values["periods"] = len(periods)
     for i, period in enumerate(periods):
         values["period"][i], values["bins"][i], values["first_bin"][i] = (
@@ -127,9 +140,7 @@ def _options(settings: Settings, mode: int | None) -> Any:
         )
     values["threshold"] = alerts.threshold
     values["fire_points"], values["fire_time"] = alerts.fire_after_points, alerts.fire_after_seconds * SECOND
-    values["resolve_points"] = alerts.resolve_after_points or (
-        1 if alerts.resolve_after_seconds else CALM_POINTS
-    )
+    values["resolve_points"] = alerts.resolve_after_points or bool(alerts.resolve_after_seconds)
     values["resolve_time"] = alerts.resolve_after_seconds * SECOND
     return options
 

@@ -13,7 +13,8 @@ from streamer.detector import eviction, views
 from streamer.detector.bank import Bank, Names
 from streamer.detector.runner import Runner, blank_verdicts
 from streamer.detector.table import NOWHERE, Table
-from streamer.model.plan import Points
+from streamer.model import network
+from streamer.model.plan import Rows, Weights
 from streamer.model.queues import MAX_FEATURES, Queues, queue_up
 from streamer.settings import Settings
 
@@ -40,20 +41,25 @@ class Scorer:
     `max_bytes` starts at `state.max_memory_mib` and may be changed between batches.
     """
 
-    def __init__(self, settings: Settings, store: Store | None = None) -> None:
+    def __init__(
+        self, settings: Settings, store: Store | None = None, weights: Weights | None = None
+    ) -> None:
         """Compile the kernels, or load them from the cache."""
         self.max_bytes = settings.state.max_memory_mib << 20
         self.table = Table(settings)
         self.settings = settings
         self._store = store
-        self.runner = Runner(settings)
+        self.runner = Runner(settings, weights or network.trained())
         self._clock = 0
         self._evictions = 0
         self._lock = threading.Lock()  # Held while the table changes shape.
 
     def score(self, batch: Batch, *, expected: bool = False) -> Verdicts:
-        """Score each point, then learn from it unless `state.frozen`. Releases the GIL."""
-        verdicts = blank_verdicts(batch, expected)
+        """Score each point, then learn from it unless `state.frozen`. Releases the GIL.
+
+        Expected values and bands are filled in if asked for here or by the settings.
+        """
+        verdicts = blank_verdicts(batch, expected or self.settings.needs_bands)
         points, queues = self.runner.points(batch), queue_up(batch.key_index, len(batch.keys))
         places, used = self.table.find(batch.keys), queues.heads < queues.ends
         known = (used & (places != NOWHERE)).nonzero()[0]
@@ -99,12 +105,17 @@ class Scorer:
         self.touch(bank, slot)
         return bank, slot
 
+    def accept(self, key: str) -> None:
+        """Have a known key take the level of its next point as normal, if it is then out of bounds."""
+        bank, slot = self.recall(key)
+        bank.rows[slot]["features"]["accepting"] = 1
+
     def touch(self, bank: Bank, slot: int) -> None:
         self._clock += 1
         bank.seen[slot], bank.changed[slot] = self._clock, True
 
     def _drain(
-        self, batch: Batch, points: Points, queues: Queues, keys: Integers, places: Integers, out: Verdicts
+        self, batch: Batch, points: Rows, queues: Queues, keys: Integers, places: Integers, out: Verdicts
     ) -> None:
         """Score the rows of `keys`, widening a model whenever a row has a feature new to it."""
         plan = self.runner.plan(batch.features)

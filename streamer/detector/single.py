@@ -8,7 +8,6 @@ from streamer.batch import Batch, Results
 from streamer.detector.bank import Names
 from streamer.detector.runner import blank_verdicts
 from streamer.detector.scorer import Scorer
-from streamer.model import plan
 from streamer.model.queues import queue_up
 
 
@@ -20,9 +19,9 @@ class Single:
         times, values = np.zeros(1, "datetime64[us]"), np.zeros((1, len(features)))
         self._batch = Batch(np.zeros(1, np.int64), times, self._keys, np.zeros(1, np.int32), features, values)
         self._points = scorer.runner.points(self._batch)
-        self._plans = scorer.runner.plan(features), scorer.runner.plan(features, plan.PEEK)
+        self._plan = scorer.runner.plan(features)
         self._queues, self._turns = queue_up(self._batch.key_index, 1), np.zeros((1, 2), np.int64)
-        self._results = Results(self._batch, blank_verdicts(self._batch, expected=False))
+        self._results = Results(self._batch, blank_verdicts(self._batch, expected=True))
 
     def take(self, key: str, time: int, values: Sequence[float], *, peek: bool) -> Results:
         """Score a point, and unless `peek`, learn it. The results last until the next call."""
@@ -30,12 +29,18 @@ class Single:
         self._keys[0], points.times[0], points.values[0] = key, time, values
         if points.local_times is not points.times:
             points.local_times[0] = scorer.runner.local_time(time)
-        verdicts.score[0], verdicts.anomaly[0], verdicts.alert[0] = np.nan, False, 0
+        verdicts.score[0], verdicts.anomaly[0], verdicts.alert[0], verdicts.cause[0] = np.nan, False, 0, 0
+        verdicts.expected[0] = verdicts.low[0] = verdicts.high[0] = verdicts.observed[0] = np.nan
         if key in scorer.table.places:
             bank, slot = scorer.table.locate(key)
             self._queues.heads[0], self._turns[0, 1] = 0, slot
-            scorer.runner.run(bank, self._plans[peek], points, self._queues, self._turns, verdicts)
-            if not peek and self._queues.heads[0]:
+            if peek:
+                model = bank.bytes[slot].copy()
+                points.values[0, [name not in bank.features[slot] for name in self._batch.features]] = np.nan
+            scorer.runner.run(bank, self._plan, points, self._queues, self._turns, verdicts)
+            if peek:
+                bank.bytes[slot] = model
+            elif self._queues.heads[0]:
                 scorer.touch(bank, slot)
                 return self._results
-        return self._results if peek else Results(self._batch, scorer.score(self._batch))
+        return self._results if peek else Results(self._batch, scorer.score(self._batch, expected=True))

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from streamer.batch import groups
 from streamer.detector.bank import Bank, Names
 from streamer.errors import StreamerError
 from streamer.model import layout
@@ -68,29 +69,29 @@ class Table:
         """Give models that have the same features more of them, keeping all that they have learned."""
         old, _ = self.locate(keys[0])
         old_slots = self.find(keys) & SLOT_MASK
-        parts = [part[old_slots] for part in old.models]
+        kept = old.rows[old_slots]
         self.remove(old, old_slots)
         new, slots = self.add(keys, features)
-        for name, part, kept in zip(new.models._fields, new.models, parts, strict=True):
-            part[(slots, slice(old.width)) if name in layout.PER_FEATURE else slots] = kept
+        layout.copy_fields(kept, new.rows[slots[0] : slots[-1] + 1])
 
     def export(self, bank: Bank, slot: int) -> bytes:
-        features, arrays = bank.features[slot], tuple(part[slot].tobytes() for part in bank.models)
-        return record.encode(record.Record(self._shape(features), features, arrays), bank.keys[slot])
+        features = bank.features[slot]
+        stored = record.Record(self._shape(features), features, bank.rows[slot : slot + 1])
+        return record.encode(stored, bank.keys[slot])
 
     def restore(self, records: Mapping[str, bytes]) -> None:
-        alike: dict[Names, dict[str, tuple[bytes, ...]]] = {}
+        alike: dict[Names, dict[str, NDArray]] = {}
         for key, data in records.items():
             stored = record.decode(data, key)
             self._check_shape(key, stored)
-            alike.setdefault(stored.features, {})[key] = stored.arrays
+            alike.setdefault(stored.features, {})[key] = stored.model
         places = self.find(list(records))
         for bank, _, slots in self.by_bank(places[places != NOWHERE]):
             self.remove(bank, slots)
         for features, models in alike.items():
             bank, slots = self.add(list(models), features)
-            for part, arrays in zip(bank.models, zip(*models.values(), strict=True), strict=True):
-                part[slots[0] : slots[-1] + 1].reshape(-1).view(np.uint8)[:] = memoryview(b"".join(arrays))
+            for slot, model in zip(slots.tolist(), models.values(), strict=True):
+                layout.copy_fields(model, bank.rows[slot : slot + 1])
 
     def _find_shape(self, features: Names) -> record.Shape:
         """The settings without which a model of these features means nothing."""
@@ -108,12 +109,3 @@ class Table:
 
     def _index(self, bank: Bank, slots: Integers) -> None:
         self.places.update({bank.keys[slot]: bank.width << SLOT_BITS | slot for slot in slots.tolist()})
-
-
-def groups(labels: Integers) -> Iterator[tuple[int, Integers]]:
-    """Each distinct label with its positions, in order."""
-    order = labels.argsort(kind="stable")
-    ordered = labels[order]
-    edges = [0, *((ordered[1:] != ordered[:-1]).nonzero()[0] + 1).tolist(), len(order)]
-    for start, end in itertools.pairwise(edges if len(order) else ()):
-        yield int(ordered[start]), order[start:end]

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamer.batch import Results
+from streamer.batch import Results, groups
 from streamer.detector.bank import Names
 from streamer.detector.scorer import Scorer
-from streamer.detector.table import groups
-from streamer.model import layout, lloyd
+from streamer.model import layout, lloyd, pace
 from streamer.model.refit import refit
+from streamer.model.scaler import FLOOR
 
 Floats = NDArray[np.float64]
 
@@ -58,27 +58,28 @@ def train(scorer: Scorer, history: Iterable[Results], method: Method) -> Iterato
 
 def _train_key(scorer: Scorer, key: str, pieces: list[_Piece], method: Method) -> Trained:
     bank, slot = scorer.recall(key)
-    model, names = layout.Models(*(part[slot] for part in bank.models)), bank.features[slot]
-    head, features = model.head, model.features
+    model, names = bank.rows[slot], bank.features[slot]
+    head, features = model["head"], model["features"]
     head["opened_point"] = head["streak"] = 0  # Nobody was told of the past's incidents.
+    model["blames"] = 0
     normal = _joined(pieces, names)[head["changed_point"] :]
     normal = normal[np.isfinite(normal).any(axis=1)]
-    if head["seen"] < layout.WARM_UP or len(normal) < layout.WARM_UP // 2:
+    if head["seen"] < head["warm_up"] or len(normal) < pace.WARM_UP // 2:
         return Trained(key, names, int(head["points"]), None)
 
     origin, unit = features["origin"], features["unit"]
-    deviation = np.sqrt(features["variance"][:, layout.VALUE] + features["variance_floor"])
+    deviation = np.sqrt(features["variance"] + (FLOOR * features["resolution"]) ** 2)
     scale = unit * deviation * (features["opened"] == layout.OPENING)
     standard = np.divide(normal - origin, scale, out=np.zeros_like(normal), where=scale > 0)
     random = np.random.default_rng(method.seed)
     seeds = lloyd.seeds(standard, scorer.settings.model.clusters, method.seeding, random)
     clustering = lloyd.fit(standard, seeds, method.cutoff, method.max_iterations)
 
-    for part in (model.masses, model.batch_counts, model.batch_sums, model.hits):
-        part[:] = 0
-    model.centres[:, : len(seeds)] = (clustering.centres * deviation).T
-    model.masses[: len(seeds)] = clustering.sizes
-    refit(bank.models, slot, scorer.runner.grid, random.permutation(normal), bank.work)
+    for part in ("masses", "batch_counts", "batch_sums", "hits"):
+        model[part] = 0
+    model["centres"][:, : len(seeds)] = (clustering.centres * deviation).T
+    model["masses"][: len(seeds)] = clustering.sizes
+    refit(bank.models, slot, scorer.runner.grid, random.permutation(standard * deviation), bank.work)
     return Trained(
         key, names, int(head["points"]), clustering._replace(centres=origin + scale * clustering.centres)
     )

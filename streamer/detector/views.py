@@ -8,8 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamer.detector.bank import Bank
-from streamer.model import kmeans, layout, learning
+from streamer.model import gauges, kmeans, pace, places, seasons
+from streamer.model.lanes import WIDTH
+from streamer.model.signals import MAP, SLOW
 from streamer.settings.detection import Model
+
+TRUSTED = 0.7  # A season is listed if this share of its profile has come true.
+REGULAR = 0.15  # A cycle is listed if its length varies by less than this share.
 
 
 class Portrait(NamedTuple):
@@ -23,6 +28,13 @@ class Portrait(NamedTuple):
     masses: NDArray[np.float64]  # (clusters,): recent points held; 0 for a cluster not in use.
     map: NDArray[np.float64]  # (rows, columns, features)
     hits: NDArray[np.float64]  # (rows, columns): recent points won.
+    # By feature, as of its last point; NaN until it has a model.
+    expected: NDArray[np.float64]
+    low: NDArray[np.float64]
+    high: NDArray[np.float64]
+    periods_seconds: tuple[
+        tuple[float, ...], ...
+    ]  # Its seasons that predict well, and any cycle that it has.
 
 
 class Health(NamedTuple):
@@ -41,48 +53,58 @@ class Health(NamedTuple):
 
 
 def portrait(bank: Bank, slot: int, shape: Model) -> Portrait:
-    model = layout.Models(*(part[slot] for part in bank.models))
-    features, grid = model.features, (shape.map_rows, shape.map_columns)
+    model = bank.rows[slot]
+    features, grid = model["features"], (shape.map_rows, shape.map_columns)
     origin, unit = features["origin"], features["unit"]
-    deviation = np.sqrt(features["variance"][:, layout.VALUE] + features["variance_floor"])
+    deviation = np.sqrt(features["variance"])
+    gauge = model["residuals"]
+    expected = np.where(features["spread"] > 0, origin + unit * features["expected"], np.nan)
+    habits = gauges.BOUND_HABITS * gauge["long_habit"][:, [SLOW, WIDTH + SLOW]].T
+    rise, fall = unit * features["spread"] * np.maximum(gauges.BOUND_SCALES * gauge["scale"][:, SLOW], habits)
     return Portrait(
         features=bank.features[slot],
-        points=int(model.head["points"]),
-        mean=origin + unit * features["mean"][:, layout.VALUE],
-        scale=np.where(unit > 0, unit * deviation, 1.0),
-        centres=origin + unit * model.centres.T[: shape.clusters],
-        masses=(model.masses + model.batch_counts)[: shape.clusters].astype(float),
-        map=(origin + unit * model.map.T[: math.prod(grid)]).reshape(*grid, len(features)),
-        hits=model.hits[: math.prod(grid)].reshape(grid).astype(float),
+        points=int(model["head"]["points"]),
+        mean=origin + unit * features["mean"],
+        scale=np.where(unit * deviation > 1e-9 * unit, unit * deviation, 1.0),
+        centres=origin + unit * model["centres"].T[: shape.clusters],
+        masses=(model["masses"] + model["batch_counts"])[: shape.clusters].astype(float),
+        map=(origin + unit * model["map"].T[: math.prod(grid)]).reshape(*grid, len(features)),
+        hits=model["hits"][: math.prod(grid)].reshape(grid).astype(float),
+        expected=expected,
+        low=np.where(features["negative"], expected - fall, np.maximum(expected - fall, 0)),
+        high=expected + rise,
+        periods_seconds=tuple(_periods(feature, shape) for feature in features),
     )
+
+
+def _periods(feature: np.void, shape: Model) -> tuple[float, ...]:
+    lengths = [*sorted(shape.periods_seconds), seasons.MONTH]
+    trusted = feature["agreement"] > TRUSTED * feature["strength"] + 1
+    found = [float(length) for length, kept in zip(lengths, trusted, strict=False) if kept]
+    if feature["period"] > 2 and feature["irregularity"] < REGULAR:
+        found.append(round(float(feature["period"] * feature["pace"]) / 1e6, 3))
+    return tuple(sorted(found))
 
 
 def health(banks: Sequence[Bank], evictions: int) -> Health:
-    def gather(measure: Callable[[layout.Models], NDArray]) -> NDArray[np.float64]:
-        used = (layout.Models(*(part[: len(bank)] for part in bank.models)) for bank in banks)
-        return np.concatenate([np.zeros(0), *map(measure, used)])
+    def gather(measure: Callable[[NDArray], NDArray]) -> NDArray[np.float64]:
+        return np.concatenate([np.zeros(0), *(measure(bank.rows[: len(bank)]) for bank in banks)])
 
-    seen = gather(lambda models: models.head["seen"])
-    warm = seen >= layout.WARM_UP
-    learned = gather(lambda models: models.head["learned"])[warm]
-    map_rate = learning.MAP_RATE / (1 + learned / learning.MAP_RATE_POINTS)
+    seen = gather(
+        lambda models: models["head"]["seen"] / np.maximum(models["head"]["warm_up"], pace.LEAST_WARM_UP)
+    )
+    warm = seen >= 1
+    learned = gather(lambda models: models["head"]["learned"])[warm]
+    map_rate = places.MAP_RATE / (1 + learned / places.MAP_RATE_POINTS)
     return Health(
         keys=len(seen),
         warming_up=int((~warm).sum()),
-        warm_up_progress=float(np.minimum(seen / layout.WARM_UP, 1).sum() / max(len(seen), 1)),
-        open_incidents=int(gather(lambda models: models.head["opened_point"] > 0).sum()),
+        warm_up_progress=float(np.minimum(seen, 1).sum() / max(len(seen), 1)),
+        open_incidents=int(gather(lambda models: models["head"]["opened_point"] > 0).sum()),
         evictions=evictions,
         memory_bytes=sum(len(bank) * bank.model_bytes for bank in banks),
-        quantisation_error=gather(_quantisation_error)[warm],
-        kmeans_rate=gather(lambda models: 1 / models.masses.max(axis=1).clip(1, kmeans.MAX_MASS))[warm],
-        map_rate=np.maximum(map_rate, learning.MAP_RATE_FLOOR),
-        prototypes_in_use=gather(lambda models: (models.masses > 0).sum(axis=1))[warm],
+        quantisation_error=gather(lambda models: models["gauge"]["scale"][:, MAP])[warm],
+        kmeans_rate=gather(lambda models: 1 / models["masses"].max(axis=1).clip(1, kmeans.MAX_MASS))[warm],
+        map_rate=np.maximum(map_rate, places.MAP_RATE_FLOOR),
+        prototypes_in_use=gather(lambda models: (models["masses"] > 0).sum(axis=1))[warm],
     )
-
-
-def _quantisation_error(models: layout.Models) -> NDArray[np.float64]:
-    variance = models.features["variance"]
-    shares = variance[..., layout.MAP] / (
-        variance[..., layout.VALUE] + models.features["variance_floor"] + 1e-20
-    )
-    return np.sqrt(shares.sum(axis=1) / max(shares.shape[1], 1))

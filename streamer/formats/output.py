@@ -2,21 +2,21 @@
 
 from datetime import UTC, datetime
 from functools import lru_cache
-from itertools import repeat
+from itertools import islice, repeat
 from typing import Any
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from streamer.batch import ALERT_NAMES, KINDS, Results
+from streamer.batch import ADAPTED, ALERT_NAMES, CAUSE_NAMES, KINDS, Results
 from streamer.formats.points import Rows, pick
 from streamer.settings.output import Output
 
 _ENCODER = msgspec.json.Encoder()  # Writes NaN and infinities as null.
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_OWN_FIELDS = ("offset", "partition", "time", "key", "score", "anomaly", "cluster", "cell")
-_RARE_FIELDS = ("alert", "incident", "why")
+_OWN_FIELDS = ("offset", "partition", "time", "key", "score", "anomaly", "cluster", "cell", "bands")
+_RARE_FIELDS = ("alert", "cause", "incident", "why")
 
 
 class _Reason(msgspec.Struct, gc=False):
@@ -25,6 +25,13 @@ class _Reason(msgspec.Struct, gc=False):
     expected: float
     share: float
     kind: str
+
+
+class _Band(msgspec.Struct, gc=False):
+    value: float
+    expected: float
+    low: float
+    high: float
 
 
 def encode(results: Results, output: Output) -> bytes:
@@ -63,6 +70,8 @@ def _records(results: Results, rows: Rows, output: Output) -> list[Any]:
     if output.clusters:
         for name, places in (("cluster", verdicts.cluster[rows]), ("cell", verdicts.cell[rows])):
             columns[name] = np.where(places < 0, None, places).tolist()  # type: ignore[call-overload]
+    if output.bands:
+        columns["bands"] = _bands(results, rows)
     if batch.kept is not None:
         for kept in sorted(batch.kept.get_columns(), key=lambda column: column.name):
             name = f"input.{kept.name}" if kept.name in _OWN_FIELDS + _RARE_FIELDS else kept.name
@@ -70,6 +79,18 @@ def _records(results: Results, rows: Rows, output: Output) -> list[Any]:
     records = list(map(_record_type(tuple(columns)), *columns.values()))
     _explain(results, rows, records)
     return records
+
+
+def _bands(results: Results, rows: Rows) -> list[dict[str, _Band]]:
+    """For the features that each point has."""
+    batch, verdicts = results
+    places, columns = np.isfinite(batch.values[rows]).nonzero()
+    cells = rows[places], columns
+    figures = (
+        part[cells].tolist() for part in (verdicts.observed, verdicts.expected, verdicts.low, verdicts.high)
+    )
+    named = zip(pick(batch.features, columns), map(_Band, *figures), strict=True)
+    return [dict(islice(named, count)) for count in np.bincount(places, minlength=len(rows)).tolist()]
 
 
 def _datetimes(times: NDArray[np.datetime64]) -> list[datetime | None]:
@@ -81,8 +102,9 @@ def _explain(results: Results, rows: Rows, records: list[Any]) -> None:
     batch, verdicts = results
     for place in np.flatnonzero(verdicts.alert[rows]).tolist():
         records[place].alert = ALERT_NAMES[verdicts.alert[rows[place]]]
+        records[place].cause = CAUSE_NAMES.get(verdicts.cause[rows[place]])
         records[place].incident = results.incident_id(rows[place])
-    places = np.flatnonzero(verdicts.anomaly[rows])
+    places = np.flatnonzero(verdicts.anomaly[rows] | (verdicts.cause[rows] == ADAPTED))
     if not len(places):
         return
     anomalies = rows[places]

@@ -1,13 +1,16 @@
 """K-means and the map on plain rows of points, in which NaN marks a missing value."""
 
 import math
-from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from streamer.model import kmeans, som
 from streamer.model.compile import entry, kernel
-from streamer.model.layout import Models, Work
+from streamer.model.layout import Floats, Models
 from streamer.model.prototypes import nearest
 from streamer.model.queues import model_at
+from streamer.model.work import Work
 
 MASS_SPAN = 20_000  # Points between fadings of the masses.
 RATE, RATE_FLOOR, RATE_POINTS = 0.5, 0.02, 100.0
@@ -15,25 +18,32 @@ RADIUS_POINTS = 100.0
 
 
 @kernel
-def _take(row: Any, work: Work) -> None:
+def _take(row: Floats, work: Work) -> None:
     for j in range(len(row)):
         there = math.isfinite(row[j])
         work.point[j], work.weights[j] = row[j] if there else 0, there
 
 
 @entry
-def find_nearest(prototypes: Any, in_use: Any, rows: Any, work: Work, winners: Any, distances: Any) -> None:
+def find_nearest(
+    prototypes: Floats,
+    in_use: Floats,
+    rows: Floats,
+    work: Work,
+    winners: NDArray[np.int64],
+    distances: NDArray[np.float64],
+) -> None:
     for i in range(len(rows)):
         _take(rows[i], work)
-        winners[i], distances[i] = nearest(prototypes, in_use, work.point, work.weights)
+        winners[i], distances[i], _ = nearest(prototypes, in_use, work.point, work.weights, 0.0)
 
 
 @entry
-def teach_kmeans(models: Models, clusters: int, rows: Any, work: Work) -> None:
+def teach_kmeans(models: Models, clusters: int, rows: Floats, work: Work) -> None:
     model = model_at(models, 0)
     for row in rows:
         _take(row, work)
-        cluster, distance = nearest(model.centres, model.masses, work.point, work.weights)
+        cluster, distance, _ = nearest(model.centres, model.masses, work.point, work.weights, 0.0)
         kmeans.learn(model, clusters, cluster, distance, work.point, work.weights, False)
         model.head.learned += 1
         if model.head.learned % kmeans.BATCH == 0:
@@ -43,11 +53,13 @@ def teach_kmeans(models: Models, clusters: int, rows: Any, work: Work) -> None:
 
 
 @entry
-def teach_map(models: Models, grid: Any, radius: float, least_radius: float, rows: Any, work: Work) -> None:
+def teach_map(
+    models: Models, grid: Floats, radius: float, least_radius: float, rows: Floats, work: Work
+) -> None:
     model = model_at(models, 0)
     for row in rows:
         _take(row, work)
-        winner, _ = nearest(model.map, grid[som.IN_USE], work.point, work.weights)
+        winner, _, _ = nearest(model.map, grid[som.IN_USE], work.point, work.weights, 0.0)
         rate = som.decayed(RATE, RATE_FLOOR, model.head.learned, RATE_POINTS)
         reach = som.decayed(radius, least_radius, model.head.learned, RADIUS_POINTS)
         som.learn(model.map, grid, winner, work.point, work.weights, rate, reach)

@@ -1,74 +1,149 @@
-"""Why a point is anomalous, in the user's units, and whether the user's rules let it count."""
+"""What was expected and why a point is anomalous, and whether the user's rules let it count."""
 
-from typing import Any
+import math
 
 from streamer.batch import KINDS, MAX_REASONS, Verdicts
-from streamer.model import context
+from streamer.model import gauges
 from streamer.model.compile import kernel
+from streamer.model.evidence import score
 from streamer.model.lanes import WIDTH
-from streamer.model.layout import CLUSTER, DRIFT, JUMP, LEVEL, ROUGHNESS, SEASON, VALUE, Models, Work
+from streamer.model.layout import Model, Records
+from streamer.model.plan import Plan, Rule
+from streamer.model.scaler import in_user_units
+from streamer.model.signals import BASE, CLUSTER, DRIFT, FLAT, LEVEL, ROUGHNESS, SLOW, SPELL, STEP, VALUE
+from streamer.model.work import Reading, Work
 
 MINOR = 0.1  # A feature with less than this share of the worst one's blame is not listed.
+PLAINER = (
+    0.7  # A forecast that follows the stream more closely is preferred if its scale is this much smaller.
+)
 
-RANGE, COMBINATION, SUDDEN, SEASONAL, SHIFT, NOISY, FLAT = range(len(KINDS))
-
-
-@kernel
-def usual(feature: Any, reading: Any) -> float:
-    return feature.origin + reading.unit * context.usual_value(feature, reading)
+RANGE, COMBINATION, JUMP, SEASON, SHIFT, NOISY, STILL, SHAPE, OVERDUE, LIMIT = range(len(KINDS))
 
 
 @kernel
-def _complaint(feature: Any, reading: Any) -> tuple[int, float, float, float]:
-    """The kind of trouble, the expected value, the signed change, and the reach of the worst view."""
-    view = VALUE
+def band(model: Model, work: Work, j: int) -> tuple[float, float, float]:
+    """The expected value and the normal range, by the best forecast that is not following a fault."""
+    feature, gauge, reading, look = model.features[j], model.residuals[j], work.readings[j], work.residuals[j]
+    best = BASE
+    if gauge.strain[BASE] < gauges.STRAINED:
+        for lane in range(SLOW, STEP + 1):
+            if look.known[lane] and look.scale[lane] < PLAINER * look.scale[best]:
+                best = lane
+    expected = reading.value - look.signal[best] * reading.spread
+    least, widening = gauges.BOUND_SCALES * look.scale[best], reading.spread * reading.weakness
+    rise = max(least, gauges.BOUND_HABITS * gauge.long_habit[best]) * widening
+    fall = max(least, gauges.BOUND_HABITS * gauge.long_habit[WIDTH + best]) * widening
+    floor = -math.inf if feature.negative else 0.0
+    return (
+        max(in_user_units(feature, expected), floor),
+        max(in_user_units(feature, expected - fall), floor),
+        max(in_user_units(feature, expected + rise), floor),
+    )
+
+
+@kernel
+def _complaint(model: Model, work: Work, j: int) -> tuple[int, float, float, float]:
+    """The kind of trouble, the expected value, the signed change, and how many bounds out it is."""
+    feature, reading, look, patterns = (
+        model.features[j],
+        work.readings[j],
+        work.residuals[j],
+        work.patterns[j],
+    )
+    lane = pattern = 0
     for other in range(WIDTH):
-        if reading.reach[other] > reading.reach[view]:
-            view = other
-    reach, unit = reading.reach[view], reading.unit
-    if view == CLUSTER and not feature.low[VALUE] <= reading.views[VALUE] <= feature.high[VALUE]:
-        view = VALUE
-    for plainer in (SEASON, VALUE):
-        if reading.reach[plainer] >= 1:
-            view = plainer
-    seasonal = feature.origin + unit * reading.expected
-    if view == ROUGHNESS:
-        change = unit * (feature.recent_step - feature.usual_step)
-        return NOISY if reading.deviation[view] > 0 else FLAT, seasonal, change, reach
-    if view in (LEVEL, DRIFT):
-        return SHIFT, seasonal, unit * reading.deviation[view], reach
-    if view in (CLUSTER, JUMP):
-        kind, expected = (
-            COMBINATION if view == CLUSTER else SUDDEN,
-            reading.observed - unit * reading.views[view],
+        lane = other if look.reach[other] > look.reach[lane] else lane
+        pattern = other if patterns.reach[other] > patterns.reach[pattern] else pattern
+    expected, reach = band(model, work, j)[0], look.reach[lane]
+    change = reading.observed - expected
+    if reach < min(patterns.reach[pattern], 1):
+        reach, signal = patterns.reach[pattern], patterns.signal[pattern]
+        if pattern <= LEVEL:
+            expected = in_user_units(feature, reading.value - reading.residual)
+            return SHIFT, expected, feature.unit * patterns.signal[min(pattern, DRIFT)], reach
+        if ROUGHNESS <= pattern <= FLAT:
+            change = feature.unit * (feature.recent_step - feature.usual_step)
+            return NOISY if pattern == ROUGHNESS and signal > 0 else STILL, expected, change, reach
+        if pattern == SPELL:
+            return OVERDUE, expected, feature.unit * reading.residual, reach
+        return SHAPE, expected, change, reach
+    plainest = max(look.reach[VALUE], look.reach[BASE], look.reach[SLOW])
+    if lane == CLUSTER and plainest < 1:
+        change = feature.unit * look.signal[CLUSTER]
+        return COMBINATION, reading.observed - change, change, reach
+    kind = RANGE if look.reach[VALUE] >= min(reach, 1) else JUMP
+    if kind == JUMP and look.reach[BASE] >= min(0.7 * reach, 1):
+        kind = (
+            SEASON
+            if look.scale[BASE] < PLAINER * look.scale[VALUE] and reading.base != feature.level
+            else kind
         )
-    else:
-        kind, expected = (SEASONAL, seasonal) if view == SEASON else (RANGE, usual(feature, reading))
-    return kind, expected, reading.observed - expected, reach
+    return kind, expected, change, plainest if plainest >= 1 else reach
 
 
 @kernel
-def apply_rules(model: Models, rules: Any, work: Work) -> bool:
-    """Set each reading's blame, which is 0 if the rules excuse it. True if they excuse any."""
-    any_excused = False
+def is_strained(model: Model, rules: Records[Rule], work: Work) -> bool:
+    """Whether a feature has stayed out of bounds in a direction that matters, whatever the score."""
+    for j in range(len(work.point)):
+        if work.weights[j] and max(model.residuals[j].held, model.patterns[j].held) > gauges.EPISODE_GAP:
+            reach, patterns = work.residuals[j].reach, work.patterns[j].reach
+            worst = max(reach[BASE], patterns[DRIFT], patterns[ROUGHNESS], patterns[FLAT], patterns[SPELL])
+            if worst > 1 and not _is_excused(
+                rules[work.readings[j].column], *_complaint(model, work, j)[1:3]
+            ):
+                return True
+    return False
+
+
+@kernel
+def _is_excused(rule: Rule, expected: float, change: float) -> bool:
+    return change * rule.direction < 0 or abs(change) < max(rule.min_change, rule.min_ratio * abs(expected))
+
+
+@kernel
+def is_past_limit(reading: Reading, rules: Records[Rule]) -> bool:
+    return reading.column >= 0 and (
+        reading.observed > rules[reading.column].above or reading.observed < rules[reading.column].below
+    )
+
+
+@kernel
+def assign_blame(model: Model, plan: Plan, work: Work, alarm: bool) -> bool:
+    """Set each reading's complaint. Returns whether the point is an anomaly under the user's rules.
+
+    It is if a feature is past a fixed limit. With `alarm`, it also is if the features that the rules do not
+    excuse bear most of the blame, or if one of them reaches the threshold by itself.
+    """
+    kept = excused = 0.0
+    anomaly = False
     for j in range(len(work.point)):
         reading = work.readings[j]
-        reading.blame = 0
-        if not work.weights[j]:
+        reading.blame, reading.alone = 0, False
+        if math.isnan(reading.observed):
             continue
-        rule = rules[reading.column]
-        _, expected, change, reach = _complaint(model.features[j], reading)
-        if change * rule.direction < 0 or abs(change) < max(rule.min_change, rule.min_ratio * abs(expected)):
-            any_excused = True
-        else:
-            reading.blame = min(reach, 1e15) ** 2 + 1e-20
-    return any_excused
+        rule = plan.rules[reading.column]
+        if alarm and work.weights[j]:
+            reading.kind, reading.expected, change, reach = _complaint(model, work, j)
+            blame = min(reach, 1e15) ** 2 / (1 + math.exp(-0.5 * reading.logit)) + 1e-20
+            if _is_excused(rule, reading.expected, change):
+                excused += blame
+            else:
+                reading.blame, kept = blame, kept + blame
+                reading.alone = (
+                    score(reading.logit, reading.size, plan.weights.levels) >= plan.options[0].threshold
+                )
+        if not reading.alone and is_past_limit(reading, plan.rules):
+            reading.kind, reading.expected = LIMIT, max(rule.below, min(reading.observed, rule.above))
+            reading.blame, reading.alone = max(reading.blame, 1), True
+        anomaly |= reading.alone != 0
+    return anomaly or kept > excused
 
 
 @kernel
-def write_reasons(model: Models, work: Work, out: Verdicts, row: int) -> bool:
-    """List the features most to blame, which uses their blame up. False if there are none."""
-    readings, total, most = work.readings, 0.0, 0.0
+def write_reasons(readings: Records[Reading], out: Verdicts, row: int) -> None:
+    """List the features most to blame, which uses their blame up."""
+    total = most = 0.0
     for reading in readings:
         total, most = total + reading.blame, max(most, reading.blame)
     for place in range(MAX_REASONS):
@@ -77,12 +152,10 @@ def write_reasons(model: Models, work: Work, out: Verdicts, row: int) -> bool:
             if readings[j].blame > readings[worst].blame:
                 worst = j
         reading = readings[worst]
-        if reading.blame <= MINOR * most:
+        if not reading.blame or (reading.blame <= MINOR * most and not reading.alone):
             out.why_feature[row, place] = -1
-            continue
-        kind, expected, _, _ = _complaint(model.features[worst], reading)
-        out.why_feature[row, place], out.why_kind[row, place] = reading.column, kind
-        out.why_value[row, place], out.why_expected[row, place] = reading.observed, expected
-        out.why_share[row, place] = reading.blame / total
-        reading.blame = 0
-    return most > 0
+        else:
+            out.why_feature[row, place], out.why_kind[row, place] = reading.column, reading.kind
+            out.why_value[row, place], out.why_expected[row, place] = reading.observed, reading.expected
+            out.why_share[row, place] = reading.blame / total
+            reading.blame = 0

@@ -6,13 +6,11 @@ cluster in their place. So seeding never ends, outliers drag no centre, and a cl
 faded is the first to go.
 """
 
-from typing import Any
-
 import numpy as np
 
 from streamer.model.compile import kernel
 from streamer.model.lanes import WIDTH, lanes, larger, load, smaller, sqrt, store, where
-from streamer.model.layout import Models
+from streamer.model.layout import Floats, Model
 from streamer.model.prototypes import POSITIONS, distances, first_least
 
 BATCH = 16
@@ -23,7 +21,7 @@ BAR_FADING = 0.995  # Per point. The search for a pair is costly, and a slow fad
 
 
 @kernel
-def assign(model: Models, cluster: int, point: Any, weights: Any) -> None:
+def assign(model: Model, cluster: int, point: Floats, weights: Floats) -> None:
     """Add a point to the batch. A missing feature takes the centre's value."""
     model.batch_counts[cluster] += 1
     for feature in range(len(point)):
@@ -33,7 +31,7 @@ def assign(model: Models, cluster: int, point: Any, weights: Any) -> None:
 
 
 @kernel
-def finish_batch(model: Models) -> None:
+def finish_batch(model: Model) -> None:
     size = len(model.masses)
     for first in range(0, size, WIDTH):
         counts = load(model.batch_counts, first)
@@ -48,14 +46,14 @@ def finish_batch(model: Models) -> None:
 
 
 @kernel
-def fade(masses: Any) -> None:
+def fade(masses: Floats) -> None:
     for i in range(len(masses)):
         masses[i] = max(masses[i] * MASS_KEPT, min(masses[i], LEAST_MASS))
 
 
 @kernel
 def learn(
-    model: Models, clusters: int, cluster: int, distance: float, point: Any, weights: Any, outliers: bool
+    model: Model, clusters: int, cluster: int, distance: float, point: Floats, weights: Floats, outliers: bool
 ) -> None:
     """Learn a point whose nearest cluster is known.
 
@@ -75,7 +73,7 @@ def learn(
 
 
 @kernel
-def _free_place(model: Models, clusters: int, distance: float, weights: Any, outliers: bool) -> int:
+def _free_place(model: Model, clusters: int, distance: float, weights: Floats, outliers: bool) -> int:
     """An unused cluster, or one freed by a merge that costs less than `distance`; else -1."""
     for cluster in range(clusters):
         if model.masses[cluster] == 0:
@@ -96,7 +94,7 @@ def _free_place(model: Models, clusters: int, distance: float, weights: Any, out
 
 
 @kernel
-def _cheapest_pair(model: Models, clusters: int, weights: Any, outliers: bool) -> tuple[int, int, float]:
+def _cheapest_pair(model: Model, clusters: int, weights: Floats, outliers: bool) -> tuple[int, int, float]:
     """By Ward's cost: what the merge adds to the sum of squared distances."""
     size = len(model.masses)
     least, pairs = lanes(np.inf), lanes(size)

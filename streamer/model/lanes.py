@@ -1,6 +1,6 @@
 """Eight float32 values that kernels treat as one number.
 
-Numba vectorises long loops, but the model's are short: eight views of a feature, a few dozen
+Numba vectorises long loops, but the model's are short: eight signals of a feature, a few dozen
 prototypes. This type makes each operation on eight of them one LLVM vector instruction.
 Arithmetic mixes lanes and numbers freely, and a comparison gives 1 or 0 in each lane.
 """
@@ -14,11 +14,23 @@ from numba import extending, types
 from numba.core import cgutils
 
 WIDTH = 8
-Lanes = Any  # Only compiled code ever holds one.
 Emit = Callable[..., Any]  # Takes an LLVM builder and vectors, and returns the result.
+
+
+class Lanes:
+    """For annotations. Only compiled code ever holds one."""
+
+    def __add__(self, other: "Lanes | float") -> "Lanes":
+        raise NotImplementedError
+
+    __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __rtruediv__ = __add__
+    __lt__ = __gt__ = __add__
+
 
 _intrinsic: Callable[..., Any] = extending.intrinsic  # Callers do not pass the first argument.
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
+_BITS = ir.VectorType(ir.IntType(32), WIDTH)
+_ONE, _OCTAVE = 127 << 23, 1 << 23  # The bits of 1.0, and what doubling a float adds to its bits.
 
 
 class LanesType(types.Type):
@@ -96,6 +108,16 @@ def _reduction(combine: Emit) -> Any:
     return _unary(emit, types.float32)
 
 
+def _log2(builder: Any, vector: Any) -> Any:
+    bits = builder.sub(builder.bitcast(vector, _BITS), _BITS([_ONE] * WIDTH))
+    return builder.fmul(builder.sitofp(bits, _VECTOR), _VECTOR([1 / _OCTAVE] * WIDTH))
+
+
+def _exp2(builder: Any, vector: Any) -> Any:
+    bits = builder.fptosi(builder.fmul(vector, _VECTOR([float(_OCTAVE)] * WIDTH)), _BITS)
+    return builder.bitcast(builder.add(bits, _BITS([_ONE] * WIDTH)), _VECTOR)
+
+
 def _overload(symbols: tuple[Any, ...], emit: Emit) -> None:
     for symbol in symbols:
         extending.type_callable(symbol)(lambda _: lambda a, b: _LANES if _LANES in (a, b) else None)
@@ -109,11 +131,13 @@ _overload((operator.mul, operator.imul), _arithmetic("fmul"))
 _overload((operator.truediv,), _arithmetic("fdiv"))
 _overload((operator.gt,), _comparison(">"))
 _overload((operator.lt,), _comparison("<"))
-_overload((operator.eq,), _comparison("=="))
 
 lanes = _unary(lambda _, vector: vector)
 sqrt = _unary(_call("sqrt"))
 magnitude = _unary(_call("fabs"))
+# Exact at powers of two and straight in between, so within 9%. Each undoes the other.
+log2, exp2 = _unary(_log2), _unary(_exp2)
+first = _unary(lambda builder, vector: builder.extract_element(vector, cgutils.int32_t(0)), types.float32)
 larger = _binary(_choice(">"))
 smaller = _binary(_choice("<"))
 total = _reduction(_arithmetic("fadd"))

@@ -1,140 +1,224 @@
-"""What one key's model holds, and the working memory for one point. Stored records follow this layout."""
+"""What one key's model holds. Stored records name these fields, so a change here needs a migration."""
 
-from typing import Any, NamedTuple
+import functools
+from collections.abc import Iterator
+from typing import Annotated, NamedTuple, Protocol, TypeVar, get_type_hints
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamer.model.lanes import WIDTH
 
-WARM_UP = 100  # Points before the first score.
-OPENING = 16  # A feature's first values, which fix its origin and unit.
-RANK_BINS = 32
-REMEMBERED_EPISODES = 8
-MAX_PERIODS = 3
+OPENING = 8  # A feature's first values, which fix its origin and unit.
+MAX_PERIODS = 4  # Three of the user's, and the month.
+SPREAD_BINS = 28  # Of each period.
+LAGS = 2 * WIDTH
+CYCLE_BINS = 24
+KEY_SHAPES, LEAST_SHAPES = 56, 16  # A key's features share its prototypes of shapes, down to this many each.
 NO_TIME = np.iinfo(np.int64).min
 
-# The eight views of a feature, one in each lane. See context.py.
-VALUE, CLUSTER, MAP, JUMP, SEASON, LEVEL, DRIFT, ROUGHNESS = range(WIDTH)
+Floats = NDArray[np.float32]
+Long = Annotated[int, "<i8"]
+Int = Annotated[int, "<i4"]
+Byte = Annotated[int, "i1"]
+Double = Annotated[float, "<f8"]
+Float = Annotated[float, "<f4"]
+PerLane = Annotated[Floats, ("<f4", WIDTH)]
+PerSide = Annotated[Floats, ("<f4", 2 * WIDTH)]  # Lanes for rises, then lanes for falls.
+PerPeriod = Annotated[Floats, ("<f4", MAX_PERIODS)]
 
 
-def _record(**fields: Any) -> np.dtype:
-    return np.dtype(list(fields.items()), align=True)
+Record = TypeVar("Record")
 
 
-_PER_VIEW = ("<f4", WIDTH)
-_PER_PERIOD = ("<f4", MAX_PERIODS)
+class Records(Protocol[Record]):
+    """A structured array, as kernels see it."""
 
-HEAD = _record(
-    points="<i8",  # With any value.
-    seen="<i8",  # Of those, the ones that came while learning was on.
-    learned="<i8",  # Of those, the ones that were not held back.
-    changed_point="<i8",  # Where the last lasting change was accepted.
-    reshaped="<i8",  # The value of `learned` when the space of the prototypes last changed.
-    window_points="<i8",
-    window_time="<i8",
-    # The user's incident.
-    opened_point="<i8",
-    opened_time="<i8",
-    streak="<i8",  # Anomalies in a row if positive; calm points in a row if negative.
-    streak_time="<i8",
-    # The model's own episode of trouble, and earlier ones.
-    alarm_point="<i8",
-    held="<i8",
-    recurring="<i8",
-    episode_point=("<i8", REMEMBERED_EPISODES),
-    episode_feature=("<i4", REMEMBERED_EPISODES),
-    episode_view=("<i4", REMEMBERED_EPISODES),
-    episode_count=("<i4", REMEMBERED_EPISODES),
-    episode_deviation=("<f4", REMEMBERED_EPISODES),
-    # The seasonal bins being filled.
-    bin=("<i4", MAX_PERIODS),
-    bin_centre=_PER_PERIOD,
-    founding_bar="<f4",
-    order="<f4",  # From 0 for shuffled rows to 1 for a series.
-    recent_rarity="<f4",
-    ranks=("<f4", RANK_BINS),
-)
-
-FEATURE = _record(
-    # Everything below `unit` is in units from the origin, which keeps float32 exact enough.
-    origin="<f8",
-    unit="<f8",  # 0 while the feature has never varied.
-    total="<f8",  # A counter's last reading.
-    total_time="<i8",
-    held_offset="<f8",  # In the user's units.
-    opening=("<f8", OPENING),
-    opened="<i4",
-    has_total="<i4",
-    count=_PER_VIEW,
-    mean=_PER_VIEW,
-    variance=_PER_VIEW,
-    kurtosis=_PER_VIEW,
-    high=_PER_VIEW,
-    low=_PER_VIEW,
-    window_high=_PER_VIEW,
-    window_low=_PER_VIEW,
-    allowance=_PER_VIEW,
-    variance_floor="<f4",
-    whiteness="<f4",
-    heaviness="<f4",
-    last="<f4",
-    level="<f4",
-    drift="<f4",
-    recent_step="<f4",
-    usual_step="<f4",
-    held_rarity="<f4",
-    bin_sum=_PER_PERIOD,
-    bin_count=_PER_PERIOD,
-    agreement=_PER_PERIOD,
-    strength=_PER_PERIOD,
-    trust=_PER_PERIOD,
-)
-
-# One feature of the point in hand.
-READING = _record(
-    column="i8",  # In the batch; -1 if it has none.
-    observed="f8",  # In the user's units; NaN if missing.
-    unit="f8",
-    views=_PER_VIEW,
-    known=_PER_VIEW,  # 1 for the views that this point has.
-    deviation=_PER_VIEW,
-    variance=_PER_VIEW,
-    reach=_PER_VIEW,  # The deviation over its bound.
-    seasons=_PER_PERIOD,  # Each period's part of the expected value.
-    season_step="f4",  # How much the expected value changes from this bin to the next.
-    periods_known="i4",  # Periods whose bin has been visited,
-    periods_sure="i4",  # and visited often enough.
-    expected="f4",
-    residual="f4",
-    novelty="f4",
-    rarity="f4",
-    alarm_rarity="f4",
-    blame="f4",
-)
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[Record]: ...
+    def __getitem__(self, index: int, /) -> Record: ...
+    def __setitem__(self, index: int, record: Record, /) -> None: ...
 
 
-class Models(NamedTuple):
-    """Arrays with one leading row per key, or one key's rows. An all-zero row is a new model."""
-
-    head: Any
-    masses: Any  # (clusters,)
-    batch_counts: Any  # (clusters,)
-    hits: Any  # (units,)
-    features: Any  # (features,)
-    centres: Any  # (features, clusters)
-    batch_sums: Any  # (features, clusters)
-    map: Any  # (features, units)
-    profile: Any  # (features, bins of all periods)
-    visits: Any  # (features, bins of all periods)
+@functools.cache
+def dtype_of(record: type) -> np.dtype:
+    """The structure that a class's annotations describe. Kernels read its fields as attributes."""
+    fields = get_type_hints(record, include_extras=True)
+    return np.dtype([(name, field.__metadata__[0]) for name, field in fields.items()], align=True)
 
 
-PER_FEATURE = Models._fields[Models._fields.index("features") :]
+class Clock:
+    time: Long  # Of the last point, in microseconds.
+    pace: Double  # The usual time between points.
+    points: Long
 
 
-class Work(NamedTuple):
-    readings: Any
-    point: Any  # In units from the origin.
-    weights: Any  # Each feature's weight in distances; 0 if it is missing or has not opened.
+class Head(Clock):
+    seen: Long  # Points that came while learning was on.
+    warm_up: Long  # How many of them come before the first score.
+    learned: Long  # Of those, the ones that the prototypes learned.
+    changed_point: Long  # Where the last lasting change was accepted.
+    # The incident.
+    opened_point: Long
+    opened_time: Long
+    paged_point: Long
+    streak: Long  # Anomalies in a row if positive; calm points in a row if negative.
+    streak_time: Long
+    paged_size: Float
+    worst_size: Float
+    # The seasonal bins being filled, those just left, and how far into a bin points usually fall.
+    bin: Annotated[NDArray[np.int32], ("<i4", MAX_PERIODS)]
+    left_bin: Annotated[NDArray[np.int32], ("<i4", MAX_PERIODS)]
+    bin_centre: PerPeriod
+    founding_bar: Float
+    recent: PerLane  # Running means of the features' verdicts.
+
+
+class Feature(Clock):
+    origin: Double
+    unit: Double  # 0 while the feature has been nothing but 0.
+    opening: Annotated[NDArray[np.float64], ("<f8", OPENING)]
+    opened: Int  # How many of those it has.
+    # What the feature was before the last accepted change, while it may still go back.
+    former_origin: Double
+    former_unit: Double
+    former_bound: Float
+    unsettled: Int  # Points left in which it may.
+    departed: Long  # When that change, or the present trouble, began.
+    # All below are in units from the origin.
+    negative: Byte  # It has been below 0 in the user's units.
+    accepting: Byte  # An operator has said that its present level is normal.
+    cycle_side: Byte
+    mean: Double
+    level: Double
+    trend: Double
+    anchor: Double  # How far the level moved while the shortest season was first learned.
+    last: Double
+    expected: Double  # Of the last point, for people to look at; so is `spread`.
+    held_offset: Double
+    held_base: Double
+    held_growth: Float
+    shift_error: Float
+    gain_error: Float
+    spread: Float
+    variance: Float
+    resolution: Float
+    fast_level: Float
+    slow_level: Float
+    shift: Float
+    drift: Float
+    recent_step: Float
+    usual_step: Float
+    recent_peak: Float
+    flat_run: Float
+    still_share: Float
+    zero_share: Float
+    since_gap: Float
+    since_change: Float
+    usual_support: Float
+    spread_power: Float
+    usual_miss: Float
+    steps: Annotated[Floats, ("<f4", LAGS)]
+    step_weights: Annotated[Floats, ("<f4", LAGS)]
+    # Seasons.
+    bin_sum: PerPeriod
+    bin_count: PerPeriod
+    bin_peak: PerPeriod
+    left_mean: PerPeriod
+    left_visits: PerPeriod
+    closed: PerPeriod
+    miss: PerPeriod
+    agreement: PerPeriod
+    strength: PerPeriod
+    was_sure: PerPeriod
+    # The cycle, and its shapes.
+    period: Float
+    irregularity: Float
+    phase: Float
+    spell: Float  # Points since it rose if positive; since it fell if negative.
+    cycle: Annotated[Floats, ("<f4", CYCLE_BINS)]
+    window: PerLane
+    block_sum: Float
+    block_count: Float
+    shape_gap: Float
+    shape_spread: Float
+    shape_mass: Float
+    usual_shape_gap: Float
+
+
+class Counter:
+    total: Double  # The last reading,
+    time: Long
+    fallen_from: Double  # and the one before it, if the total then fell.
+    fallen_time: Long
+    rises: Int
+    falls: Int
+    active: Byte  # The feature is learned as a rate.
+    refuted: Byte  # It has shown itself to be no counter.
+
+
+class Blame:
+    """A feature's part in the open incident, in the user's units."""
+
+    level: Double  # What was expected when it was first blamed,
+    change: Double  # and how far off it was.
+    blamed: Byte
+    accepted: Byte  # Its change has become the new normal.
+
+
+class Gauge:
+    """What is usual for eight signals. See gauges.py."""
+
+    count: PerLane
+    scale: PerLane
+    recent_scale: PerLane
+    recent_size: PerLane
+    strain: PerLane
+    peak: PerSide
+    long_peak: PerSide
+    habit: PerSide
+    long_habit: PerSide
+    repeated: PerSide
+    record: PerSide
+    age: Int
+    block: Int
+    long_block: Int
+    held: Int  # Points in the present episode of strain,
+    grace: Int  # and calm ones that would end it.
+
+
+class Bin:
+    mean: Float
+    visits: Byte
+    streak: Byte  # Visits in a row that were far above the mean or, if negative, below it.
+    last_peak: Byte  # The largest residual of the last visit, on a log scale,
+    usual_peak: Byte  # and the smaller of the last two.
+
+
+class Model(NamedTuple):
+    """One key's model. All zeros is a new one."""
+
+    head: Head
+    gauge: Gauge  # Of the point as a whole.
+    masses: Floats  # (clusters,)
+    batch_counts: Floats  # (clusters,)
+    hits: Floats  # (units,)
+    features: Records[Feature]
+    counters: Records[Counter]
+    blames: Records[Blame]
+    residuals: Records[Gauge]  # (features,)
+    patterns: Records[Gauge]  # (features,)
+    centres: Floats  # (features, clusters)
+    batch_sums: Floats  # (features, clusters)
+    map: Floats  # (features, units)
+    bins: Records[Records[Bin]]  # (features, bins of all periods)
+    spreads: Floats  # (features, SPREAD_BINS for each period but the month)
+    shapes: Floats  # (features, WIDTH, shapes)
+    shape_masses: Floats  # (features, shapes)
+    shape_spreads: Floats  # (features, shapes)
+
+
+Models = tuple[NDArray, ...]  # Each part of `Model`, with a leading row for each key.
 
 
 def padded(count: int) -> int:
@@ -142,24 +226,42 @@ def padded(count: int) -> int:
     return -(-count // WIDTH) * WIDTH
 
 
-def allocate(keys: int, features: int, clusters: int, units: int, bins: int) -> Models:
-    def floats(*shape: int) -> Any:
-        return np.zeros((keys, *shape), "<f4")
-
+@functools.lru_cache(maxsize=256)
+def model_dtype(features: int, clusters: int, units: int, bins: tuple[int, ...] = ()) -> np.dtype:
+    """A whole model as one structure. `bins` has each period's number of them."""
     clusters, units = padded(clusters), padded(units)
-    return Models(
-        head=np.zeros(keys, HEAD),
-        masses=floats(clusters),
-        batch_counts=floats(clusters),
-        hits=floats(units),
-        features=np.zeros((keys, features), FEATURE),
-        centres=floats(features, clusters),
-        batch_sums=floats(features, clusters),
-        map=floats(features, units),
-        profile=floats(features, bins),
-        visits=np.zeros((keys, features, bins), np.uint8),
+    shapes = max(padded(KEY_SHAPES // max(features, 1)), LEAST_SHAPES)
+    gauge, floats = dtype_of(Gauge), np.dtype("<f4")
+    parts = (
+        (dtype_of(Head), ()),
+        (gauge, ()),
+        *[(floats, (count,)) for count in (clusters, clusters, units)],
+        *[(kind, (features,)) for kind in (*map(dtype_of, (Feature, Counter, Blame)), gauge, gauge)],
+        *[(floats, (features, count)) for count in (clusters, clusters, units)],
+        (dtype_of(Bin), (features, sum(bins))),
+        (floats, (features, SPREAD_BINS * len(bins[:-1]))),
+        (floats, (features, WIDTH, shapes)),
+        *[(floats, (features, shapes))] * 2,
     )
+    return np.dtype([(name, *part) for name, part in zip(Model._fields, parts, strict=True)], align=True)
 
 
-def workspace(features: int) -> Work:
-    return Work(np.zeros(features, READING), np.zeros(features, np.float32), np.zeros(features, np.float32))
+def parts_of(rows: NDArray) -> Models:
+    return tuple(rows[name] for name in Model._fields)
+
+
+def copy_fields(source: NDArray, target: NDArray) -> None:
+    """Copy the fields that both have, by name, as far as both reach."""
+    if (
+        source.dtype == target.dtype
+        and source.shape == target.shape
+        and source.flags.c_contiguous
+        and target.flags.c_contiguous
+    ):
+        target.view(np.uint8)[...] = source.view(np.uint8)
+    elif source.dtype.names and target.dtype.names:
+        for name in set(source.dtype.names) & set(target.dtype.names):
+            copy_fields(source[name], target[name])
+    else:
+        shared = tuple(map(slice, map(min, source.shape, target.shape)))
+        target[shared] = source[shared]

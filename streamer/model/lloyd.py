@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from streamer.model import layout
 from streamer.model.clustering import find_nearest
+from streamer.model.work import workspace
 
 Floats = NDArray[np.float64]
 Seeding = Literal["farthest", "random"]
@@ -27,7 +28,7 @@ def assign(points: NDArray, centres: NDArray) -> tuple[NDArray[np.int64], Floats
     in_use = (np.arange(prototypes.shape[1]) < len(centres)).astype(np.float32)
     winners, distances = np.empty(len(points), np.int64), np.empty(len(points))
     rows = np.require(points, np.float32, ("C", "W"))
-    find_nearest(prototypes, in_use, rows, layout.workspace(len(prototypes)), winners, distances)
+    find_nearest(prototypes, in_use, rows, workspace(len(prototypes)), winners, distances)
     return winners, distances
 
 

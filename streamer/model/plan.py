@@ -1,55 +1,61 @@
-"""The user's settings, in the form that kernels read."""
+"""The user's settings and the trained weights, in the form that kernels read."""
 
-from typing import Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from streamer.model.layout import MAX_PERIODS
+from streamer.model.layout import MAX_PERIODS, Double, Floats, Long, Records
 
-# What a call may change in a model.
-LEARN = 0  # Everything.
-FOLLOW = 1  # Only what follows the stream: running context, counters and incidents.
-PEEK = 2  # Nothing.
+PerPeriod = Annotated[NDArray[np.int64], ("i8", MAX_PERIODS)]
 
-OPTIONS = np.dtype(
-    [
-        ("mode", "i8"),
-        ("clusters", "i8"),
-        ("adapt_after", "i8"),
-        ("periods", "i8"),
-        ("period", "i8", MAX_PERIODS),  # Microseconds, shortest first; so are all times here.
-        ("bins", "i8", MAX_PERIODS),
-        ("first_bin", "i8", MAX_PERIODS),
-        ("threshold", "f8"),
-        ("fire_points", "i8"),
-        ("fire_time", "i8"),
-        ("resolve_points", "i8"),
-        ("resolve_time", "i8"),
-    ],
-    align=True,
-)
 
-RULE = np.dtype(
-    [
-        ("code", "i8"),  # Stands for the column's name.
-        ("ranked", "i8"),  # In rule i: the column with the i-th smallest code.
-        ("counter", "i8"),
-        ("direction", "i8"),  # 1 for rises only, -1 for falls only, 0 for both.
-        ("min_change", "f8"),
-        ("min_ratio", "f8"),
-    ],
-    align=True,
-)
+class Options:
+    """Times are in microseconds. A count of points that is 0 follows the stream's pace."""
+
+    frozen: Long  # Nothing is learned; running context, counters and incidents still follow the stream.
+    clusters: Long
+    adapt_after: Long
+    periods: Long  # Shortest first, and then the month.
+    period: PerPeriod
+    bins: PerPeriod
+    first_bin: PerPeriod
+    threshold: Double
+    fire_points: Long
+    fire_time: Long
+    resolve_points: Long
+    resolve_time: Long
+
+
+class Rule:
+    code: Long  # Stands for the column's name.
+    ranked: Long  # In rule i: the column with the i-th smallest code.
+    counter: Long  # 1 or -1 if the user has said that it is one, or is not.
+    direction: Long  # 1 for rises only, -1 for falls only, 0 for both.
+    min_change: Double
+    min_ratio: Double
+    above: Double
+    below: Double
+
+
+class Weights(NamedTuple):
+    """See network.py."""
+
+    feature: Floats
+    point: Floats
+    levels: Floats  # The logits that score 1, 2, 3 and 4.
 
 
 class Plan(NamedTuple):
-    options: Any  # One OPTIONS record.
-    rules: Any  # A RULE for each of the batch's columns.
-    grid: Any  # From som.grid.
+    options: Records[Options]  # One.
+    rules: Records[Rule]  # One for each of the batch's columns.
+    grid: Floats  # From som.grid.
+    weights: Weights
 
 
-class Points(NamedTuple):
-    values: Any  # (rows, columns)
-    counters: Any  # Like `values`, or with no rows.
-    times: Any
-    local_times: Any  # As the clock on the wall shows them.
+class Rows(NamedTuple):
+    values: NDArray[np.float64]  # (rows, columns)
+    counters: NDArray[np.int8]  # Like `values`, or with no rows.
+    support: NDArray[np.float32]  # The same.
+    times: NDArray[np.int64]
+    local_times: NDArray[np.int64]  # As the clock on the wall shows them.

@@ -4,34 +4,37 @@ Taking one key's points together keeps its model in the processor's cache.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamer.batch import Verdicts
-from streamer.model import envelope
 from streamer.model.compile import entry, kernel, macro
-from streamer.model.layout import Models, Work
-from streamer.model.plan import PEEK, Plan, Points
+from streamer.model.layout import Model, Models
+from streamer.model.plan import Plan, Rows
 from streamer.model.step import step
+from streamer.model.work import Work
 
 MAX_FEATURES = 10_000  # Of one key, over all its points.
 
+Integers = NDArray[np.integer]
+
 
 class Queues(NamedTuple):
-    rows: Any  # Key by key, each key's in input order.
-    heads: Any  # For each key, where its next row is in `rows`,
-    ends: Any  # and where its rows end.
+    rows: Integers  # Key by key, each key's in input order.
+    heads: Integers  # For each key, where its next row is in `rows`,
+    ends: Integers  # and where its rows end.
 
 
-def queue_up(key_index: Any, keys: int) -> Queues:
+def queue_up(key_index: Integers, keys: int) -> Queues:
     queues = Queues(np.empty(len(key_index), np.uint32), np.zeros(keys, np.int64), np.zeros(keys, np.int64))
     _fill(np.require(key_index, np.int32, ("C", "W")), *queues)
     return queues
 
 
 @entry
-def _fill(key_index: Any, rows: Any, heads: Any, ends: Any) -> None:
+def _fill(key_index: Integers, rows: Integers, heads: Integers, ends: Integers) -> None:
     for key in key_index:
         ends[key] += 1
     start = 0
@@ -47,20 +50,19 @@ def _fill(key_index: Any, rows: Any, heads: Any, ends: Any) -> None:
 @entry
 def score_queues(
     models: Models,
-    codes: Any,
+    codes: Integers,
     work: Work,
     plan: Plan,
-    points: Points,
+    points: Rows,
     queues: Queues,
-    turns: Any,
+    turns: Integers,
     out: Verdicts,
 ) -> None:
     """`turns` has a row of (key, slot) for each queue to take. `codes` stand for each slot's feature names.
 
     A queue stops before a row with a feature that its model lacks.
     """
-    crowding = envelope.crowding_of(len(work.point))
-    settled = len(work.point) >= MAX_FEATURES or plan.options[0].mode == PEEK  # So it is never widened.
+    settled = len(work.point) >= MAX_FEATURES  # So it is never widened.
     for turn in range(len(turns)):
         key, slot = turns[turn, 0], turns[turn, 1]
         model = model_at(models, slot)
@@ -69,20 +71,21 @@ def score_queues(
             row = int(queues.rows[queues.heads[key]])
             if not complete and _has_new_feature(points.values[row], work):
                 break
-            step(model, plan, work, points, row, crowding, out)
+            step(model, plan, work, points, row, out)
             queues.heads[key] += 1
 
 
 @macro
-def model_at(m: Models, slot: int) -> Models:
-    return Models(
-        m.head[slot], m.masses[slot], m.batch_counts[slot], m.hits[slot], m.features[slot],
-        m.centres[slot], m.batch_sums[slot], m.map[slot], m.profile[slot], m.visits[slot],
+def model_at(m: Models, slot: int) -> Model:
+    return Model(
+        m[0][slot], m[1][slot], m[2][slot], m[3][slot], m[4][slot], m[5][slot],
+        m[6][slot], m[7][slot], m[8][slot], m[9][slot], m[10][slot], m[11][slot],
+        m[12][slot], m[13][slot], m[14][slot], m[15][slot], m[16][slot], m[17][slot],
     )  # fmt: skip
 
 
 @kernel
-def _match_columns(codes: Any, plan: Plan, work: Work) -> int:
+def _match_columns(codes: Integers, plan: Plan, work: Work) -> int:
     """Set each reading's column, or -1. Returns how many have one."""
     matched, rules = 0, plan.rules
     for j in range(len(codes)):
@@ -103,7 +106,7 @@ def _match_columns(codes: Any, plan: Plan, work: Work) -> int:
 
 
 @kernel
-def _has_new_feature(values: Any, work: Work) -> bool:
+def _has_new_feature(values: NDArray[np.float64], work: Work) -> bool:
     unclaimed = 0
     for column in range(len(values)):
         unclaimed += abs(values[column]) < math.inf

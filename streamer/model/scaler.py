@@ -1,36 +1,27 @@
-"""Running normalisation: each feature's origin and unit, and the moments of each of its views."""
-
-from typing import Any
+"""Running normalisation: each feature's origin and unit, and the finest step that it takes."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamer.model.compile import kernel
-from streamer.model.lanes import Lanes, larger, load, smaller, store
-from streamer.model.layout import OPENING, VALUE
+from streamer.model.layout import OPENING, Feature
+from streamer.model.work import Reading
 
-MEMORY = 12000.0  # Points. Longer is steadier; shorter follows drift sooner.
-SPREAD_RANK = 12  # Of the opening's deviations, smallest first: up to three may be wild.
-FIRST_CHANGE = 10.0  # In units: the size given to any change of a feature that never varied.
-QUANTISATION = 1 / 12  # The variance of rounding, over the square of the step.
-LEAST_VARIANCE = 1e-10
-LIMIT = 1e9  # In units. Farther values count as this far, so that squares stay finite.
+LIMIT = 1e15  # In units. Farther values count as this far, so that squares stay finite.
+FINEST = 1e-9  # In units.
+ROUNDING = 1e-12  # Of a value: a smaller change is an error of arithmetic.
+SINGLE_ROUNDING = 2e-7  # The same for float32, which counts only if the first values showed as much.
+CONSTANT_UNIT = 0.1  # Of the value, for a feature whose first values were all the same.
+FLOOR = 1 / 64  # Of the finest step: no scale is taken as smaller.
 
 
 @kernel
-def is_open(feature: Any) -> bool:
+def is_open(feature: Feature) -> bool:
     return feature.opened == OPENING
 
 
 @kernel
-def normalise(feature: Any, value: float) -> tuple[float, float]:
-    """The value in units from the origin, and that unit."""
-    offset = value - feature.origin
-    unit = feature.unit or abs(offset) / FIRST_CHANGE
-    return max(-LIMIT, min(offset / unit, LIMIT)) if unit else 0.0, unit
-
-
-@kernel
-def open_with(feature: Any, value: float) -> None:
+def open_with(feature: Feature, value: float) -> None:
     """Keep one of the first values. With the last, take a median and a spread that outliers cannot move."""
     opening = feature.opening
     opening[feature.opened] = value
@@ -38,48 +29,46 @@ def open_with(feature: Any, value: float) -> None:
     if not is_open(feature):
         return
     _sort(opening)
-    feature.origin = opening[OPENING // 2]
-    finest = np.inf
-    for i in range(1, OPENING):
-        if opening[i] > opening[i - 1]:
-            finest = min(finest, opening[i] - opening[i - 1])
+    feature.origin, feature.negative = opening[OPENING // 2], opening[0] < 0
+    least = ROUNDING * abs(feature.origin)
     for i in range(OPENING):
         opening[i] = abs(opening[i] - feature.origin)
     _sort(opening)
-    feature.unit = opening[SPREAD_RANK]
-    feature.variance_floor = 1
-    feature.count[VALUE], feature.kurtosis[VALUE] = OPENING, 3
+    feature.unit, spread = CONSTANT_UNIT * abs(feature.origin), opening[OPENING // 2 - 1]
+    for i in range(OPENING // 2 - 1, OPENING):
+        if opening[i] > least:
+            feature.unit = opening[i] if spread > least else min(opening[i], feature.unit or np.inf)
+            break
+    feature.resolution = feature.variance = feature.usual_miss = feature.irregularity = 1
+    feature.usual_step = feature.recent_step = spread > least
+    feature.spread_power, feature.cycle_side = 0.5, 1
     if feature.unit:
-        feature.variance[VALUE] = feature.recent_step = feature.usual_step = 1
-        note_step(feature, finest / feature.unit)
+        last = (value - feature.origin) / feature.unit
+        feature.last = max(-LIMIT, min(last, LIMIT))
 
 
 @kernel
-def note_step(feature: Any, step: float) -> None:
-    """The finest step is the data's resolution. No deviation is taken as smaller than rounding to it."""
-    if step > 0:
-        feature.variance_floor = max(min(feature.variance_floor, QUANTISATION * step * step), LEAST_VARIANCE)
+def normalise(feature: Feature, reading: Reading) -> None:
+    """Set the reading's `value` and `zero`. A first change from 0 sets the unit."""
+    offset = reading.observed - feature.origin
+    if not feature.unit:
+        feature.unit = abs(offset)
+    per_unit = min(1 / feature.unit, 1e300) if feature.unit else 0.0
+    value = max(-LIMIT, min(offset * per_unit, LIMIT))
+    step, size = abs(value - feature.last), abs(reading.observed) * per_unit
+    if step > SINGLE_ROUNDING * size:
+        feature.resolution = max(min(feature.resolution, step), FINEST)
+    reading.value = value if step > ROUNDING * size else feature.last
+    reading.zero = max(-1e15, min(-feature.origin * per_unit, 1e15))
 
 
 @kernel
-def learn(feature: Any, deviation: Lanes, variance: Lanes, taken: Lanes) -> None:
-    """Update the moments of the views where `taken` is 1. `variance` is theirs with its floors."""
-    count = smaller(load(feature.count, 0) + taken, MEMORY)
-    rate = taken / larger(count, 1)
-    square = deviation * deviation
-    before = load(feature.variance, 0)
-    after = (1 - rate) * (before + rate * square)
-    floored = 1 / (variance - before + after + LEAST_VARIANCE)
-    shrunk, standard = variance * floored, smaller(square * floored, 1 / rate)
-    kurtosis = (1 - rate) * load(feature.kurtosis, 0) * shrunk * shrunk + rate * standard * standard
-    store(feature.count, 0, count)
-    store(feature.mean, 0, load(feature.mean, 0) + rate * deviation)
-    store(feature.variance, 0, larger(after, LEAST_VARIANCE))
-    store(feature.kurtosis, 0, larger(smaller(kurtosis, MEMORY), 1))
+def in_user_units(feature: Feature, value: float) -> float:
+    return feature.origin + feature.unit * value
 
 
 @kernel
-def _sort(values: Any) -> None:
+def _sort(values: NDArray[np.float64]) -> None:
     for end in range(1, len(values)):
         i = end
         while i and values[i - 1] > values[i]:

@@ -4,20 +4,17 @@ The best matching unit and its neighbours on a grid move towards each point. The
 radius decay to floors, because a stream has no last iteration.
 """
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from streamer.model.compile import kernel
 from streamer.model.lanes import WIDTH, Lanes, load, smaller, store, where
-from streamer.model.layout import padded
+from streamer.model.layout import Floats, padded
 
 ROW, COLUMN, IN_USE = range(3)
 FARTHEST = 12.0  # A unit whose weight would be under exp(-this) stays where it is.
 
 
-def grid(rows: int, columns: int) -> NDArray[np.float32]:
+def grid(rows: int, columns: int) -> Floats:
     """Each unit's ROW and COLUMN, and IN_USE, which is 0 for padding."""
     units = np.arange(padded(rows * columns))
     return np.array([*np.divmod(units, columns), units < rows * columns], np.float32)
@@ -29,7 +26,7 @@ def decayed(start: float, floor: float, points: int, half_way: float) -> float:
 
 
 @kernel
-def neighbourhood(places: Any, winner: int, first: int, radius: float) -> Lanes:
+def neighbourhood(places: Floats, winner: int, first: int, radius: float) -> Lanes:
     """Gaussian weights of eight units. At radius 0, only the winner has any."""
     rows = load(places[ROW], first) - places[ROW, winner]
     columns = load(places[COLUMN], first) - places[COLUMN, winner]
@@ -43,7 +40,9 @@ def neighbourhood(places: Any, winner: int, first: int, radius: float) -> Lanes:
 
 
 @kernel
-def learn(units: Any, places: Any, winner: int, point: Any, weights: Any, rate: float, radius: float) -> None:
+def learn(
+    units: Floats, places: Floats, winner: int, point: Floats, weights: Floats, rate: float, radius: float
+) -> None:
     """Move `units` (features, units) towards the features of the point that have a weight."""
     size = units.shape[1]
     for first in range(0, size, WIDTH):

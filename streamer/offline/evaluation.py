@@ -1,4 +1,4 @@
-"""Runs the detector over labelled history, once per threshold."""
+"""Runs the detector over labelled history, and judges its alerts at several thresholds."""
 
 from collections.abc import Iterable
 from contextlib import closing
@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
-from streamer.batch import Numbering, Results
+from streamer.batch import FIRING, Numbering
+from streamer.detector.runner import options_of
 from streamer.errors import StreamerError
-from streamer.incidents import Incident, IncidentLog
+from streamer.model.explain import LIMIT
+from streamer.model.layout import Head, dtype_of
+from streamer.model.replay import replay_incidents
 from streamer.offline import labels
-from streamer.offline.measures import Flags, Outcome, Truth, average_precision, best
+from streamer.offline.measures import Outcome, Truth, average_precision, best
 from streamer.offline.replay import Replay
 from streamer.settings import Settings
 from streamer.settings.input import Input
@@ -30,7 +32,7 @@ class Evaluation(NamedTuple):
     days: float | None
     threshold: float  # The one in the settings.
     best_threshold: float | None  # None if none caught anything.
-    auc_pr: float | None  # At the settings' threshold, over the labelled points that have a score.
+    auc_pr: float | None  # Over the labelled points that have a score.
     chance_auc_pr: float | None
     outcomes: dict[float, Outcome]  # By threshold, ascending.
 
@@ -44,33 +46,32 @@ def evaluate(
     slack_points: int = 0,
     empty_is_normal: bool = False,
 ) -> Evaluation:
-    """The threshold decides what a model learns, so each one gets a model of its own."""
+    """No score depends on the threshold. So score once, at the lowest, and replay the incidents for each."""
     own = settings.alerts.threshold
     levels = sorted({own, *thresholds})
-    settings = replace(settings, input=_keeping(settings.input, label))
-    variants = [replace(settings, alerts=replace(settings.alerts, threshold=level)) for level in levels]
-    keys, points, anomalies, logs = Numbering(), [], [], [IncidentLog() for _ in levels]
-    with closing(Replay(source_of(settings), variants, status)) as replay:
-        for batch, verdicts in replay.batches():
-            key = keys.numbers(batch.keys)[batch.key_index]
-            written = labels.of(batch, label)
-            points.append((key, batch.times, written, verdicts[levels.index(own)].score))
-            anomalies.append([each.anomaly for each in verdicts])
-            for log, each in zip(logs, verdicts, strict=True):
-                log.add(Results(batch, each))
+    source = source_of(replace(_at(settings, levels[0]), input=_keeping(settings.input, label)))
+    keys, points = Numbering(), []
+    with closing(Replay(source, status)) as replay:
+        for batch, found in replay.results():
+            key, written = keys.numbers(batch.keys)[batch.key_index], labels.of(batch, label)
+            limited = found.anomaly & ((found.why_kind == LIMIT) & (found.why_feature >= 0)).any(axis=1)
+            points.append((key, batch.times, written, found.score, found.anomaly, limited, found.strained))
 
     by_key = np.argsort(np.concatenate([columns[0] for columns in points]), kind="stable")
-    key, times, written, scores = (np.concatenate(column)[by_key] for column in zip(*points, strict=True))
+    key, times, written, scores, lowest, limited, strained = (
+        np.concatenate(column)[by_key] for column in zip(*points, strict=True)
+    )
     meant = labels.settle(written, label, empty_is_normal)
     truth = Truth(key, times, meant, slack_points)
     scored = ~np.isnan(scores)
     counted, scored_before = scored & (meant >= labels.NORMAL), np.r_[0, np.cumsum(scored)]
     anomalous = meant[counted] == labels.ANOMALOUS
-    places = np.argsort(by_key)
-    outcomes = {
-        level: truth.judge(*_flags(log.incidents, anomaly[by_key], places))
-        for level, log, anomaly in zip(levels, logs, np.concatenate(anomalies, axis=1), strict=True)
-    }
+    outcomes = {}
+    for level in levels:
+        anomaly, alerts, inside = limited | (lowest & (scores >= level)), *np.zeros((2, len(key)), np.int8)
+        heads, options = np.zeros(len(keys), dtype_of(Head)), options_of(_at(settings, level))
+        replay_incidents(heads, options, key, times.view(np.int64), scores, anomaly, strained, alerts, inside)
+        outcomes[level] = truth.judge(alerts == FIRING, anomaly, inside > 0)
     return Evaluation(
         points=len(key),
         keys=len(keys),
@@ -87,13 +88,8 @@ def evaluate(
     )
 
 
-def _flags(incidents: list[Incident], anomaly: Flags, places: NDArray[np.intp]) -> tuple[Flags, Flags, Flags]:
-    """As `Truth.judge` takes them. `places` puts each key's rows side by side."""
-    firing, inside = np.zeros((2, len(places)), np.bool_)
-    for incident in incidents:
-        firing[places[incident.first.row]] = incident.fired
-        inside[places[incident.first.row] : places[incident.last] + 1] = True
-    return firing, anomaly, inside
+def _at(settings: Settings, threshold: float) -> Settings:
+    return replace(settings, alerts=replace(settings.alerts, threshold=threshold))
 
 
 def _keeping(source: Input, label: str) -> Input:

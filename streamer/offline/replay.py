@@ -1,12 +1,9 @@
 """Scores a source as `run` would, but sends nothing and saves nothing."""
 
 import threading
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
-from functools import partial
+from collections.abc import Iterator
 
-from streamer.batch import Batch, Results, Verdicts
+from streamer.batch import Batch, Results
 from streamer.detector.runner import blank_verdicts
 from streamer.detector.scorer import Scorer
 from streamer.errors import StreamerError
@@ -27,30 +24,24 @@ def open_state(settings: Settings) -> SqliteStore:
 
 
 class Replay:
-    """One scorer for each variant of the settings, all fed from one reading of the source."""
+    """A scorer that starts from the stored models, if there are any."""
 
-    def __init__(self, source: Source, variants: Sequence[Settings], status: Status) -> None:
+    def __init__(self, source: Source, status: Status) -> None:
         self._source, self._status = source, status
         state = source.settings.state
         if state.frozen and not state.dir:
             raise StreamerError("state.frozen is set, but there are no models to score with; add --state DIR")
-        with ExitStack() as stack:
-            self._stores = [stack.enter_context(open_state(v)) if state.dir else None for v in variants]
-            self.scorers = list(map(Scorer, variants, self._stores))
-            self._pool = stack.enter_context(ThreadPoolExecutor())
-            self._held = stack.pop_all()
+        self._store = open_state(source.settings) if state.dir else None
+        self.scorer = Scorer(source.settings, self._store)
 
-    def batches(self, *, expected: bool = False) -> Iterator[tuple[Batch, list[Verdicts]]]:
-        """Each batch that has points, with every scorer's verdicts on it."""
-        store = self._stores[0]
+    def results(self, *, expected: bool = False) -> Iterator[Results]:
+        """For each batch that has points."""
+        store = self._store
         self._source.inferred_key = inferred_key.load(store) if store else None
         stored, seen = {key for chunk in store.chunks() for key in chunk} if store else set(), False
         for batch in points_of(self._source, self._status):
             seen = seen or not stored.isdisjoint(batch.keys)
-            yield (
-                batch,
-                list(self._pool.map(partial(Scorer.score, batch=batch, expected=expected), self.scorers)),
-            )
+            yield Results(batch, self.scorer.score(batch, expected=expected))
         if store and not seen:
             raise StreamerError(
                 f"the state in {store.folder} has no model for any key of this input; "
@@ -58,7 +49,8 @@ class Replay:
             )
 
     def close(self) -> None:
-        self._held.close()
+        if self._store:
+            self._store.close()
 
 
 def points_of(source: Source, status: Status) -> Iterator[Batch]:

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamer import wording
-from streamer.batch import Results
 from streamer.detector.scorer import Scorer
 from streamer.detector.views import Portrait
 from streamer.errors import StreamerError
@@ -40,9 +39,9 @@ class Contents(NamedTuple):
 def of_source(source: Source, status: Status, selection: Selection) -> tuple[Recording, Contents]:
     """Score the source. A key's stored model is drawn if it has one, else the one that the source gave."""
     settings = source.settings
-    with closing(Replay(source, [settings], status)) as replay:
-        recording = Recording(Results(batch, v) for batch, (v,) in replay.batches(expected=True))
-        (scorer,) = replay.scorers
+    with closing(Replay(source, status)) as replay:
+        recording = Recording(replay.results(expected=True))
+        scorer = replay.scorer
         in_memory = set(scorer.keys())
 
     def portrait(key: str) -> tuple[Portrait, str] | None:

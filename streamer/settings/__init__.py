@@ -23,3 +23,7 @@ class Settings(Section):
     prometheus: Prometheus = Prometheus()
     notify: Notify = Notify()
     monitoring: Monitoring = Monitoring()
+
+    @property
+    def needs_bands(self) -> bool:
+        return any(output.bands for output in self.output)

@@ -29,6 +29,7 @@ FLAGS = {
     "to": "output.to",
     "emit": "output.emit",
     "clusters": "output.clusters",
+    "bands": "output.bands",
     "threshold": "alerts.threshold",
     "state": "state.dir",
     "frozen": "state.frozen",

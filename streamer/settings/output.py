@@ -13,3 +13,4 @@ class Output(Section):
     to: Annotated[str, Meta(min_length=1)] = "-"
     emit: Emit = "scores"
     clusters: bool = False  # Add each point's cluster and map cell.
+    bands: bool = False  # Add each feature's value, expected value and normal range.

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from streamer.detector.scorer import Scorer
+from streamer.model import layout
 from streamer.settings import Settings
 from streamer.settings.detection import Feature, Model
 from tests.detector.series import batch, clock
@@ -34,6 +35,6 @@ def test_wild_values_and_times(seed):
     scored = np.isfinite(values[:, 0]) & (np.isfinite(values[:, 0]).cumsum() > 100)
     assert (verdicts.score[scored] >= 0).all()
     assert np.isfinite(verdicts.score[scored]).all()
-    for part in scorer.table.locate("")[0].models:
+    for part, whole in zip(scorer.table.locate("")[0].models, layout.Model._fields, strict=True):
         for name in part.dtype.names or [...]:
-            assert np.isfinite(part[name]).all(), name
+            assert np.isfinite(part[name]).all(), (whole, name)

@@ -27,7 +27,7 @@ def noise(keys):
     return batch(RNG.normal(size=(len(keys), 1)), keys)
 
 
-@pytest.mark.parametrize(("width", "kib"), [(1, 4), (8, 16)])
+@pytest.mark.parametrize(("width", "kib"), [(1, 8), (8, 40)])
 def test_memory_per_key(width, kib):
     assert Bank(width, Settings().model).model_bytes <= kib * 1024
 

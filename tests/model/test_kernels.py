@@ -3,12 +3,13 @@
 import numba
 import numpy as np
 import pytest
-from river import cluster, preprocessing
+from river import cluster
 
-from streamer.model import clustering, kmeans, layout, scaler, som
-from streamer.model.lanes import lanes, load, store
+from streamer.model import clustering, kmeans, layout, som
+from streamer.model.lanes import store
 from streamer.model.prototypes import distances, nearest
 from streamer.model.queues import model_at
+from streamer.model.work import workspace
 
 POINTS = np.eye(3, dtype=np.float32)
 PROTOTYPES = [(0.02, 0.01, 0.03), (0.01, 0.04, 0.07), (0.09, 0.02, 0.02)]
@@ -28,7 +29,7 @@ def search(prototypes, in_use, point, weights):
     every = np.zeros(len(in_use), np.float32)
     for first in range(0, len(in_use), 8):
         store(every, first, distances(prototypes, first, point, weights))
-    return nearest(prototypes, in_use, point, weights), every
+    return nearest(prototypes, in_use, point, weights, 0.0)[:2], every
 
 
 @numba.njit
@@ -40,19 +41,16 @@ def map_step(units, grid, winner, point, weights, rate, radius):
 def mini_batch(models, points, weights):
     model = model_at(models, 0)
     for point in points:
-        kmeans.assign(model, nearest(model.centres, model.masses, point, weights)[0], point, weights)
+        kmeans.assign(model, nearest(model.centres, model.masses, point, weights, 0.0)[0], point, weights)
     kmeans.finish_batch(model)
 
 
-@numba.njit
-def moments(features, values):
-    feature = features[0]
-    for value in values:
-        scaler.learn(feature, value - load(feature.mean, 0), load(feature.variance, 0), lanes(1))
+def blank(features, clusters):
+    return layout.Model(*layout.parts_of(np.zeros(1, layout.model_dtype(features, clusters, 1))))
 
 
 def kmeans_at(centres, mass=1.0):
-    models = layout.allocate(1, np.shape(centres)[1], len(centres), 1, 0)
+    models = blank(np.shape(centres)[1], len(centres))
     models.centres[0], in_use = laid_out(centres)
     models.masses[0] = mass * in_use
     return models
@@ -129,24 +127,11 @@ def test_at_its_floor_the_rate_is_constant_like_rivers():
     assert np.abs(expected - seeds).max() > 0.05
 
 
-def test_moments_match_rivers_scaler_until_memory_is_full_and_then_forget():
-    values = np.random.default_rng(3).normal(3, 2, 2000)
-    features, theirs = np.zeros(1, layout.FEATURE), preprocessing.StandardScaler()
-    moments(features, values)
-    for value in values.tolist():
-        theirs.learn_one({"x": value})
-    assert features["mean"][0, 0] == pytest.approx(theirs.means["x"], rel=1e-4)
-    assert features["variance"][0, 0] == pytest.approx(theirs.vars["x"], rel=1e-4)
-
-    moments(features, np.tile(values, 50) + 10)
-    assert features["mean"][0, 0] == pytest.approx(values.mean() + 10, abs=0.05)
-
-
 def test_no_cluster_stays_dead_after_the_data_moves():
     rng = np.random.default_rng(4)
-    models, work = layout.allocate(1, 2, 4, 1, 0), layout.workspace(2)
+    models, work = blank(2, 4), workspace(2)
     for corner, count in ((0, 2000), (100, 300_000)):
         points = corner + 10 * rng.integers(2, size=(count, 2)) + rng.normal(0, 1, (count, 2))
-        clustering.teach_kmeans(models, 4, points.astype(np.float32), work)
+        clustering.teach_kmeans(tuple(models), 4, points.astype(np.float32), work)
     centres = sorted(models.centres[0, :, :4].T.round().tolist())
     assert centres == [[100, 100], [100, 110], [110, 100], [110, 110]]

@@ -23,6 +23,8 @@ def results(*points, partition=None, offset=0):
         score=np.select([anomaly, events == "warm"], [7.5, np.nan], 0.25),
         anomaly=anomaly,
         alert=np.select([events == "fire", events == "resolve"], [FIRING, RESOLVED], 0).astype(np.int8),
+        strained=anomaly,
+        cause=(events == "resolve").astype(np.int8),
         opened_point=np.where(np.isin(events, ["calm", "warm"]), 0, numbers),
         opened_time=np.full(size, "NaT", "datetime64[us]"),
         cluster=np.zeros(size, np.int16),
@@ -34,5 +36,7 @@ def results(*points, partition=None, offset=0):
         why_kind=np.zeros((size, MAX_REASONS), np.int8),
         observed=np.empty((0, 1)),
         expected=np.empty((0, 1)),
+        low=np.empty((0, 1)),
+        high=np.empty((0, 1)),
     )
     return Results(batch, verdicts)

@@ -9,7 +9,9 @@ from streamer.report import model
 def portrait_of(centres, scale):
     features = tuple(f"f{n}" for n in range(centres.shape[1]))
     grid, masses = centres[:4].reshape(2, 2, -1), np.ones(len(centres))
-    return Portrait(features, 100, centres.mean(axis=0), scale, centres, masses, grid, np.ones((2, 2)))
+    return Portrait(
+        features, 100, centres.mean(axis=0), scale, centres, masses, grid, np.ones((2, 2)), *[scale] * 3, ()
+    )
 
 
 def test_the_u_matrix_is_the_mean_distance_to_the_neighbours():

@@ -23,11 +23,11 @@ def made_up(scores, key_index=None, keys=("",), feature="cpu"):
                 since, alert[row] = 0, RESOLVED
     times, values = np.full(rows, "NaT", "datetime64[us]"), 10 * scores[:, None]
     why = np.ones((rows, MAX_REASONS))
-    places = np.zeros(rows, np.int16)
+    places, cause = np.zeros(rows, np.int16), (alert == RESOLVED).astype(np.int8)
     verdicts = Verdicts(
-        *(scores, scores >= 4, alert, opened, times, places, places),
+        *(scores, scores >= 4, scores >= 4, alert, cause, opened, times, places, places),
         *(np.tile([0, -1, -1], (rows, 1)), why * values, why * 5, why, np.zeros_like(why, np.int8)),
-        *(values, values),
+        *(values, values, values - 1, values + 1),
     )
     return Results(Batch(np.arange(rows), times, keys, key_index, (feature,), values), verdicts)
 

@@ -1,0 +1,30 @@
+"""The names of the signals, one to a lane."""
+
+from streamer.model.lanes import WIDTH
+
+# Residuals: the value less what a forecast made of it.
+(
+    VALUE,  # The long mean.
+    BASE,  # The level, its trend and its seasons.
+    SLOW,  # The base, and the last few dozen residuals.
+    FAST,  # The base, and the last few.
+    CYCLE,  # The base, and the cycle that the feature was found to have.
+    STEP,  # A linear predictor on the last steps.
+    CLUSTER,  # The nearest k-means centre, which all of a key's features choose together.
+    RATIO,  # As SLOW, but as a ratio.
+) = range(WIDTH)
+
+# Patterns: what takes more than one point to show.
+(
+    SHIFT,  # The mean of the last few residuals.
+    DRIFT,  # The mean of the last few dozen.
+    LEVEL,  # The level less the long mean.
+    ROUGHNESS,  # Recent steps against usual ones.
+    FLAT,  # How long the value has not changed.
+    SPELL,  # How long the cycle has been high or low, in periods.
+    SHAPE,  # The distance from the last stretch to the nearest prototype of shapes.
+    ODD_SHAPE,  # The same, over that prototype's own spread.
+) = range(WIDTH)
+
+# Of the point as a whole: its distances to the prototypes and the mean, then the features' verdicts.
+CENTRE, CROWD, MAP, MEAN, WORST, BREADTH, BASE_SIZE, FAST_SIZE = range(WIDTH)
