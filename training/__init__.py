@@ -1,0 +1,1 @@
+"""Trains the weights that the model ships with, on generated streams alone."""
