@@ -39,7 +39,7 @@ class Table(NamedTuple):
         if self.scored is None:
             return verdicts
         every = blank_verdicts(self.batch, expected=len(verdicts.observed) > 0)
-        for whole, part in zip(every, verdicts, strict=True):
+        for whole, part in zip(map(np.asarray, every), map(np.asarray, verdicts), strict=True):
             whole[self.scored[: len(part)]] = part
         return every
 
