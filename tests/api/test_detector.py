@@ -1,5 +1,6 @@
 import copy
 import json
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -39,8 +40,31 @@ def expected(frame):
         lambda frame: frame.assign(timestamp=frame.timestamp.astype("int64") // 1000),
         lambda frame: frame.assign(timestamp=frame.timestamp.astype(str)),
         lambda frame: pl.DataFrame(frame.to_dict("list")),
+        lambda frame: frame.set_index(["host", "timestamp"]),
+        lambda frame: frame.set_index("timestamp").to_period("min").rename_axis(None),
+        lambda frame: frame.set_index(frame.timestamp.astype(str).rename(None)).drop(columns="timestamp"),
+        lambda frame: frame.assign(date=frame.timestamp.dt.date, time=frame.timestamp.dt.time).drop(
+            columns="timestamp"
+        ),
+        lambda frame: frame.assign(cpu=frame.cpu.astype(str).map(Decimal)),
+        lambda frame: frame.assign(mem=frame.mem.astype(object).fillna("?")),
+        lambda frame: frame.convert_dtypes().astype({"host": "category"}),
     ],
-    ids=["pandas", "indexed", "zoned", "epochs", "text", "polars"],
+    ids=[
+        "pandas",
+        "indexed",
+        "zoned",
+        "epochs",
+        "text",
+        "polars",
+        "multi-index",
+        "periods",
+        "text index",
+        "date and time",
+        "decimals",
+        "gaps",
+        "nullable",
+    ],
 )
 def test_a_frame_scores_as_on_the_command_line(frame, expected, form):
     assert [found[:4] for found in Detector(key="host").detect(form(frame))] == expected
@@ -71,6 +95,70 @@ def test_points_one_by_one_score_as_on_the_command_line(frame, expected, as_json
         detector.learn_one(row)
     assert scores == [score or 0 for score, *_ in expected]
     assert [other.detect_one(row)[:4] for row in rows] == expected
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        lambda frame: (row for _, row in frame.set_index("timestamp").iterrows()),
+        lambda frame: frame.set_index("timestamp").itertuples(),
+        lambda frame: (
+            frame.assign(date=frame.timestamp.dt.date, time=frame.timestamp.dt.time)
+            .drop(columns="timestamp")
+            .to_dict("records")
+        ),
+    ],
+    ids=["iterrows", "itertuples", "date and time"],
+)
+def test_a_row_is_a_point(frame, expected, rows):
+    detector = Detector(key="host")
+    assert [detector.detect_one(row)[:4] for row in rows(frame)] == expected
+
+
+def test_a_series_has_its_time(frame):
+    one = frame[["timestamp", "cpu"]]
+    written = records(run_streamer("run", stdin=one.to_csv(index=False)).stdout)
+    found = Detector().detect(one.set_index("timestamp").cpu)
+    assert [(each.score, each.incident) for each in found] == [
+        (r["score"], r.get("incident")) for r in written
+    ]
+    assert found[800].why[0].feature == "cpu"
+
+
+def test_results_come_as_a_frame_in_the_order_given(frame, expected):
+    backwards = frame[::-1]
+    found = Detector(key="host").detect(backwards).to_frame()
+    assert found.index.equals(backwards.index)
+    assert found.sort_index().score.fillna(-1).tolist() == [-1 if s is None else s for s, *_ in expected]
+    assert found.loc[800, ["alert", "feature", "value"]].tolist() == ["firing", "cpu", 95]
+    assert Detector().detect(np.zeros((0, 2))).to_frame().height == 0
+
+
+def test_keys_of_several_columns_are_named_as_on_the_command_line():
+    table = pd.DataFrame({"site": ["a,b", None], "rack": [7.0, np.nan], "cpu": [1, 2]})
+    by_frame, by_row = Detector(key=["site", "rack"]), Detector(key=["site", "rack"])
+    assert np.isnan(by_frame.detect(table).score).all()
+    by_row.learn_one(table.iloc[0])
+    assert by_frame.known_keys() == by_row.known_keys() == ["a\\,b,7"]
+    assert by_frame.portrait(("a,b", 7)).features == ("cpu",)
+
+
+def test_a_long_frame_keeps_its_inferred_key(tmp_path):
+    index = pd.MultiIndex.from_product([clock(50), ["a", "b"]], names=["time", "host"])
+    detector = Detector()
+    detector.detect(pd.Series(1.5, index, name="cpu"))
+    detector.save(tmp_path)
+    for twin in (Detector.load(tmp_path), copy.deepcopy(detector)):
+        twin.learn_one({"host": "c", "cpu": 1})
+        assert sorted(twin.known_keys()) == ["a", "b", "c"]
+
+
+def test_fit_builds_what_the_command_does(frame, tmp_path):
+    run_streamer("fit", "--key", "host", "--state", tmp_path, stdin=frame[:700].to_csv(index=False))
+    fitted, loaded = Detector(key="host").fit(frame[:700]), Detector.load(tmp_path, key="host")
+    np.testing.assert_array_equal(fitted.detect(frame[700:]).score, loaded.detect(frame[700:]).score)
+    with pytest.raises(StreamerError, match="already has models"):
+        fitted.fit(frame)
 
 
 def test_saved_copied_and_command_line_models_go_on_alike(frame, expected, tmp_path):
@@ -130,6 +218,8 @@ def test_rivers_estimator_checks(monkeypatch):
         (lambda: Detector(settings={"alerts": {"treshold": 3}}), "threshold"),
         (lambda: Detector(settings={"kafka": {}}), "takes only"),
         (lambda: Detector().detect([{"a": 1}]), "data frame or an array"),
+        (lambda: Detector(key="host").detect(pd.DataFrame({"cpu": [1]})), "names 'host'"),
+        (lambda: Detector().detect(pd.DataFrame({"time": ["soon"], "cpu": [1]})), "not a time"),
         (lambda: Detector().portrait("x"), "no model for"),
         (lambda: Detector(key="host").learn_one({"cpu": 1}), "key is 'host'"),
         (lambda: Detector().learn_one({"timestamp": "soon", "cpu": 1}), "not a time"),

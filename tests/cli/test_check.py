@@ -40,3 +40,8 @@ def test_it_does_not_wait_for_a_pipe_to_end(start_streamer):
     process.stdin.write(b"1\n2\n")
     process.stdin.flush()
     assert process.wait(60) == 0 and b"2 points" in process.stdout.read()
+
+
+def test_it_points_out_a_marker_for_no_value():
+    table = "level\n" + "".join(f"{-999 if row == 7 else row % 9 + 0.5}\n" for row in range(30))
+    assert "input.missing = [-999]" in run_streamer("check", stdin=table).stdout

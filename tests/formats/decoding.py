@@ -87,6 +87,23 @@ def from_file(data, read_bytes=None, **settings):
     return Decoded.of(file_batches(data, read_bytes, **settings))
 
 
+def from_pipe(data, read_bytes=None, **settings):
+    def as_pipe(reader, *arguments):
+        real_start(reader, *arguments)
+        reader.regular = False
+
+    real_start = FileReader.__init__
+    with mock.patch.object(FileReader, "__init__", as_pipe):
+        return from_file(data, read_bytes, **settings)
+
+
+def marks(record):
+    """Each feature's entry in `Batch.counters`."""
+    (batch,) = MessageDecoder(Input()).decode(messages([record]))
+    found = np.zeros(batch.values.shape) if batch.counters is None else batch.counters
+    return dict(zip(batch.features, found.max(axis=0).tolist(), strict=True))
+
+
 def messages(records, keys=None, first=0):
     count = len(records)
     times = np.full(count, np.datetime64(BROKER_TIME, "us"))

@@ -1,6 +1,9 @@
+import json
+
 import pytest
 
-from tests.formats.decoding import BROKER_TIME, from_file, from_topic, jsonl
+from streamer.errors import StreamerError
+from tests.formats.decoding import BROKER_TIME, from_file, from_topic, jsonl, marks
 
 EPOCH, TIME = 1767571200, "2026-01-05T00:00:00"
 CHANGE = {
@@ -99,6 +102,14 @@ def test_a_prometheus_gap_is_a_point_with_no_value(value):
         ({"kind": "incremental", "counter": {"value": 2}}, {"m": 2}, set()),
         ({"kind": "absolute", "gauge": {"value": 2}}, {"m": 2}, set()),
         ({"kind": "absolute", "set": {"values": ["a"]}}, {"m": 1}, set()),
+        (
+            {
+                "kind": "incremental",
+                "sketch": {"sketch": {"AgentDDSketch": {"count": 2, "sum": 5, "bins": {}}}},
+            },
+            {"m_count": 2, "m_sum": 5},
+            set(),
+        ),
         ({"kind": "absolute", "aggregated_summary": {"count": 2}}, {"m_count": 2}, {"m_count"}),
         (
             {"kind": "incremental", "distribution": {"samples": [{"value": 3, "rate": 2}]}},
@@ -108,7 +119,10 @@ def test_a_prometheus_gap_is_a_point_with_no_value(value):
     ],
 )
 def test_vector_types(event, values, counters):
-    assert from_topic({"name": "m", **event}).points[0][3:5] == (values, counters)
+    event = {"name": "m", **event}
+    assert [point[2:5] for point in from_topic(event, {"metric": event}).points] == [
+        ("m", values, counters)
+    ] * 2
 
 
 def test_debezium_takes_the_row_alone():
@@ -127,3 +141,93 @@ def test_bad_line_protocol(line):
 
 def test_an_agents_record_does_not_excuse_its_neighbour():
     assert from_topic(RECORDS["telegraf"][0], {"message": "hello"}).reasons == [(1, "no_numbers")]
+
+
+@pytest.mark.parametrize(
+    ("record", "expected"),
+    [
+        (RECORDS["vector"][0], {"host_reads": 1}),
+        (RECORDS["prometheus"][0], {"requests_total": 2}),
+        (RECORDS["collectd"][0], {"rx": 2, "queue": 0}),
+        (RECORDS["collectd"][0][0] | {"values": [1.5, 2]}, {"rx": 0, "queue": 0}),
+        ("hits counter=5", {"counter": 1}),
+        ("wait 0.1=3,+Inf=4,count=4,sum=0.9", {"0.1": 1, "+Inf": 1, "count": 1, "sum": 1}),
+        ("wait 0.5=0.2,count=4,sum=0.9", {"0.5": 0, "count": 2, "sum": 2}),
+        ("threads_count gauge=5", {"gauge": 0}),
+    ],
+)
+def test_counters_are_stated_or_only_suspected(record, expected):
+    assert marks(record) == expected
+
+
+def beat(module, metricset, values, **beside):
+    named = {"event": {"module": module}, "metricset": {"name": metricset}}
+    return {"@timestamp": f"{TIME}Z", **named, module: values, **beside}
+
+
+def test_metricbeat_tells_kafkas_partitions_apart():
+    def partition(topic, number, replica):
+        own = {"offset": {"newest": 9}, "partition": {"replica": replica}}
+        return beat("kafka", "partition", {"topic": {"name": topic}, "partition": {"id": number, **own}})
+
+    decoded = from_topic(*(partition(*names) for names in ("a01", "a02", "a11", "b01", "a01")))
+    assert len(set(decoded.each("key"))) == 4
+    assert decoded.points[0].counters == {"kafka.partition.offset.newest"}
+
+
+def test_a_pods_key_does_not_depend_on_its_owners():
+    pod = {"namespace": "n", "pod": {"name": "p", "network": {"rx": {"bytes": 1}}, "memory": {"bytes": 2}}}
+    first, second = from_topic(
+        *(beat("kubernetes", "pod", pod | {"replicaset": {"name": n}}) for n in "ab")
+    ).points
+    assert first.key == second.key and first.counters == {"kubernetes.pod.network.rx.bytes"}
+
+
+def test_any_field_of_a_beat_can_be_the_key():
+    record = beat("system", "load", {"load": {"1": 0.5}}, agent={"id": "x"})
+    assert from_topic(record, key=("agent.id",)).points[0][2:4] == ("x", {"system.load.1": 0.5})
+
+
+def test_collectd_by_host_keeps_its_series_apart():
+    assert from_topic(RECORDS["collectd"][0], key=("host",)).points[0][2:5] == (
+        "a",
+        {"if.0.io.rx": 1, "if.0.io.queue": 2},
+        {"if.0.io.rx"},
+    )
+
+
+def test_a_key_that_mixes_an_agents_series_stops_the_run():
+    lines = [f"cpu,host=a,cpu={cpu} idle=1 {EPOCH}" for cpu in (0, 1)]
+    with pytest.raises(
+        StreamerError, match=r"'idle' of both 'cpu,cpu=0,host=a' and 'cpu,cpu=1,host=a'.*--key"
+    ):
+        from_file(jsonl(*lines), key=("host",))
+    assert from_file(jsonl(lines[0], f"mem,host=a used=1 {EPOCH}"), key=("host",)).each("key") == ["a", "a"]
+
+
+def test_an_update_happens_when_it_is_made():
+    (point,) = from_topic(CHANGE | {"op": "u", "after": {"created_at": 1_600_000_000_000, "v": 1}}).points
+    assert (point.time, point.values) == (TIME, {"v": 1})
+
+
+@pytest.mark.parametrize("microseconds", [300_000_000, 1_200_000_000, 45_000_123_456])
+def test_a_time_of_day_is_no_epoch(microseconds):
+    change = CHANGE | {"after": {"time": microseconds, "v": 1}}
+    field = {"field": "time", "name": "io.debezium.time.MicroTime"}
+    schema = {"type": "struct", "fields": [{"field": "after", "fields": [field]}]}
+    decoded = from_topic(change, {"schema": schema, "payload": change})
+    assert [(point.time, point.values) for point in decoded.points] == [(TIME, {"v": 1})] * 2
+
+
+def test_mongodb_changes():
+    row = {"_id": {"$oid": "07"}, "ts": {"$date": (EPOCH + 60) * 1000}, "n": {"$numberLong": "5"}}
+    change = CHANGE | {"source": {"db": "plant", "collection": "pumps", "ts_ms": EPOCH * 1000}}
+    update = {"op": "u", "after": None, "updateDescription": {"updatedFields": '{"n": 6}'}}
+    decoded = from_topic(
+        change | {"after": json.dumps(row)}, change | update, change | {"op": "d", "after": None}
+    )
+    assert [point[1:4] for point in decoded.points] == [
+        ("2026-01-05T00:01:00", "plant.pumps", {"n": 5}),
+        (TIME, "plant.pumps", {"n": 6}),
+    ]
+    assert decoded.reasons == [(2, "tombstone")]

@@ -1,6 +1,7 @@
 import io
 import json
 import threading
+import uuid
 from datetime import UTC, datetime
 from decimal import Decimal
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -27,6 +28,8 @@ def record(name, **fields):
 FIRST = record("Reading", time={"type": "long", "logicalType": "timestamp-millis"}, cpu="double")
 SECOND = record("Reading", cpu=["null", "double"], price=MONEY)
 PUMP = record("Pump", rpm="int")
+GUID = uuid.UUID(int=7)
+VALVE = record("Valve", open="double")
 ENTRIES = {
     "/schemas/ids/1": {"schema": json.dumps(FIRST)},
     "/schemas/ids/2": {"schema": json.dumps(SECOND)},
@@ -35,6 +38,13 @@ ENTRIES = {
         "schema": json.dumps(record("Plant", pump="Pump")),
         "references": [{"name": "Pump", "subject": "pump", "version": 1}],
     },
+    "/schemas/ids/5": {
+        "schema": '["Pump", "Valve"]',
+        "references": [{"name": name, "subject": name.lower(), "version": 1} for name in ("Pump", "Valve")],
+    },
+    "/schemas/ids/6": {"schema": '"string"'},
+    f"/schemas/guids/{GUID}": {"schema": json.dumps(PUMP)},
+    "/subjects/valve/versions/1?deleted=true": {"schema": json.dumps(VALVE)},
     "/subjects/pump/versions/1?deleted=true": {"schema": json.dumps(PUMP)},
 }
 
@@ -104,3 +114,22 @@ def test_a_failing_registry_stops_the_run_and_keeps_its_secret(registry, failure
 
 def test_without_a_registry_the_setting_is_named():
     assert "input.schema_registry" in from_topic(GOOD).rejects[0].detail
+
+
+def test_a_union_of_references(registry):
+    sent = [message(5, [PUMP, VALVE], value) for value in ({"rpm": 7}, {"open": 0.5})]
+    assert from_topic(*sent, schema_registry=registry.url).values == [{"rpm": 7}, {"open": 0.5}]
+
+
+def test_a_schema_named_by_its_guid(registry):
+    sent = b"\1" + GUID.bytes + message(0, PUMP, {"rpm": 7})[5:]
+    assert from_topic(sent, schema_registry=registry.url).values == [{"rpm": 7}]
+
+
+def test_an_avro_key_goes_by_its_values(registry):
+    keys = [message(6, "string", "web-1"), b"\1" + GUID.bytes + message(0, PUMP, {"rpm": 7})[5:], b"plain"]
+    assert from_topic(*[GOOD] * 3, keys=keys, schema_registry=registry.url).each("key") == [
+        "web-1",
+        "7",
+        "plain",
+    ]

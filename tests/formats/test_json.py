@@ -49,6 +49,9 @@ def test_several_points_in_a_record_share_its_offset_and_inherit_its_fields():
         json.dumps,
         lambda rows: json.dumps(rows, indent=2),
         lambda rows: "\n".join(json.dumps(row, indent=2) for row in rows),
+        lambda rows: json.dumps(rows, indent=0),
+        lambda rows: "[" + "\n,".join(map(json.dumps, rows)) + "\n]",
+        lambda rows: "\n".join(json.dumps(row, separators=(",\n", ":")) for row in rows),
         lambda rows: "[" + ",\n".join(map(json.dumps, rows)) + "]\n",
         lambda rows: "\ufeff\n# a comment\n" + "\r\n\r\n".join(map(json.dumps, rows)),
     ],
@@ -143,3 +146,62 @@ def test_a_named_field_that_never_comes_is_an_error(setting, data):
 def test_nothing_to_learn_is_an_error():
     with pytest.raises(StreamerError, match=r"no numbers to learn.*id \(named like an id\)"):
         from_file(jsonl({"id": 1}))
+
+
+T0, T1 = "2026-01-05T00:00:00", "2026-01-05T00:01:00"
+TIMED = [{"date": T0, "v": 1}, {"date": T1, "v": 2}]
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        json.dumps,
+        lambda value: json.dumps(value, indent=0),
+        lambda value: json.dumps(value).replace("}, {", "},\n{"),
+    ],
+)
+@pytest.mark.parametrize(
+    ("document", "name"),
+    [
+        ({"timestamp": "2030-01-01", "site": {"energy": {"unit": "Wh", "values": TIMED}}}, "v"),
+        ({"result": [{"name": "a", "history": TIMED[:1]}, {"name": "a", "history": TIMED[1:]}]}, "v"),
+        ({"features": [{"properties": point} for point in TIMED]}, "properties.v"),
+        ({"hourly": {"time": [T0, T1], "v": [1, 2]}}, "v"),
+        ({"prices": [[1767571200000, 1], [1767571260000, 2]]}, "value"),
+        ([[T0, 1], [T1, 2]], "value"),
+    ],
+)
+def test_points_are_found_wherever_they_are(document, name, write):
+    for decoded in (from_file(write(document)), from_topic(GOOD, write(document))):
+        assert [point[1:4] for point in decoded.points[-2:]] == [(T0, "", {name: 1}), (T1, "", {name: 2})]
+
+
+def test_several_arrays_of_points_stay_apart():
+    decoded = from_file(json.dumps({"cpu": TIMED, "mem": TIMED}))
+    assert [point[2:4] for point in decoded.points] == [
+        (name, {f"{name}.v": v}) for name in ("cpu", "mem") for v in (1, 2)
+    ]
+
+
+def test_a_nested_history_of_states_is_not_points():
+    record = {"cpu": 1, "status": {"conditions": [{"ts": T0, "state": "up"}, {"ts": T1, "state": "down"}]}}
+    assert from_topic(record).values == [GOOD]
+
+
+@pytest.mark.parametrize("document", [{"cpu": dict.fromkeys(range(9), 1)}, list(range(9))])
+def test_output_made_of_positions_is_an_error(document):
+    with pytest.raises(StreamerError, match="made of positions"):
+        from_file(json.dumps(document))
+
+
+def test_nearly_every_record_rejected_is_an_error():
+    with pytest.raises(StreamerError, match="19 of the 20 records were rejected"):
+        from_file(jsonl(GOOD, *["oops"] * 19))
+
+
+def test_scattered_numbers_can_be_keys_times_and_kept():
+    rows = [{"k": n % 2, "ts": 1767571200 + n, "id": 2**60 + n, f"f{n}": n} for n in range(9)]
+    decoded = from_topic(*rows, key=("k",), keep=("id",), ignore=("f0",))
+    assert [(p.time[-1], p.key, p.values, p.kept) for p in decoded.points] == [
+        (str(n), str(n % 2), {f"f{n}": n} if n else {}, {"id": 2**60 + n}) for n in range(9)
+    ]

@@ -23,7 +23,9 @@ def test_features_and_ignore_take_parents_and_patterns():
 
 
 def test_a_key_is_the_same_however_its_value_is_typed():
-    decoded = from_topic(*({"k": k, "v": 1} for k in (7, 7.0, "7", 2**60 + 1, None, "x" * 5000)), key=("k",))
+    decoded = from_topic(
+        *({"k": k, "v": 1} for k in (7, 7.0, " 7 ", 2**60 + 1, None, "x" * 5000)), key=("k",)
+    )
     assert decoded.each("key") == ["7", "7", "7", str(2**60 + 1)]
     assert decoded.values == [{"v": 1}] * 4
     assert decoded.reasons == [(4, "no_key"), (5, "key_too_long")]
@@ -76,3 +78,11 @@ def test_a_topic_of_rows_needs_their_names():
     assert decoded.reasons == [(1, "no_numbers"), (2, "malformed")]
     with pytest.raises(StreamerError, match=r"input\.columns"):
         from_topic("a,1", format="csv")
+
+
+def test_a_tables_whole_number_is_the_same_key():
+    assert from_file("k,v\n7,1\n7.0,1\n07,1\n", key=("k",)).each("key") == ["7", "7", "07"]
+
+
+def test_a_marker_can_be_declared_missing():
+    assert from_file("a,b\n-999,1\n2,-999.0\n", missing=(-999,)).values == [{"b": 1}, {"a": 2}]

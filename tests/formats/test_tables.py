@@ -1,9 +1,12 @@
+import bz2
 import gzip
 import io
+import lzma
 from datetime import datetime
 
 import polars as pl
 import pytest
+import zstandard
 
 from streamer.errors import StreamerError
 from tests.formats.decoding import from_file
@@ -39,6 +42,10 @@ SAVED = {
     "row names": f'{HEADER}"1",{FIRST}"2",{SECOND}',
     "broken cells": f'"a\nnote",{HEADER}"x, ""y""\nz",{FIRST}5" pipe,{SECOND}',
     "aligned": CLEAN.replace(",", "   ").replace("web 1", '"web 1"'),
+    "zstd": zstandard.compress((HEADER + FIRST).encode()) + zstandard.compress(SECOND.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "units in cells": CLEAN.replace("1.5", "1.5 °C").replace("1200", "1200 ms").replace("900", "0.9s"),
     "gzip": gzip.compress((HEADER + FIRST).encode()) + gzip.compress(SECOND.encode()),
 }
 
@@ -69,6 +76,9 @@ def test_tables_as_they_are_saved(name, read_bytes):
         ("a,b\n,NA\n1,2\n", [{}, {"a": 1, "b": 2}]),
         ("Site,North\nInterval,300\n\na,b,c\n1,2,3\n", [{"a": 1, "b": 2, "c": 3}]),
         ("ip,v\n10.100.200.123,1.234\n", [{"v": 1.234}]),
+        ("v,at\n1,10 Main St\n2,3rd\n", [{"v": 1}, {"v": 2}]),
+        ("v\n512 KiB\n2 MiB\n", [{"v": 512}, {"v": 2048}]),
+        ("lat,lon,height\n1,2,3\n\na,b,c,d\n4,5,6,7\n", [{"a": 4, "b": 5, "c": 6, "d": 7}]),
         ("a;b\n1.234;12.345\n", [{"a": 1.234, "b": 12.345}]),
         ("PID %CPU COMMAND\n1 0.5 init\n2 1.5 sh -c ls\n", [{"%CPU": 0.5}, {"%CPU": 1.5}]),
         ("12:00:01 AM CPU %user\n12:00:02 AM all 5.0\n12:00:03 AM CPU %user\n", [{"%user": 5}]),
@@ -145,6 +155,8 @@ def test_other_encodings():
         (b"PK\x03\x04", "save it as CSV"),
         (gzip.compress(CLEAN.encode())[:-12], "cut short"),
         (gzip.compress(CLEAN.encode()) + b"junk", "damaged gzip"),
+        (zstandard.compress(CLEAN.encode())[:-5], "zstd file that was cut short"),
+        ("a b c\n1 2 3\n\nx y z\n4 5 6\n\na b c\n1 2 3\n", "second table"),
         (b"PAR1 and no more", "Parquet"),
         ("just some words\n", "no numbers"),
     ],
@@ -171,3 +183,12 @@ def test_parquet(wrap):
         (2, None, "b", {"v.0": 3}, set(), {}),
     ]
     assert decoded.reasons == [(1, "no_key")] and b'"cpu":2' in decoded.rejects[0].raw
+
+
+@pytest.mark.parametrize("read_bytes", [None, 9])
+@pytest.mark.parametrize("stray", ["1,5", "1,234"])
+@pytest.mark.parametrize(("usual", "settings"), [("a", {}), ("", {"ignore": ("note",)})])
+def test_only_the_columns_that_are_learned_show_the_mark(stray, usual, settings, read_bytes):
+    rows = [f"97.125,{usual}\n"] * 5
+    decoded = from_file("".join(["v,note\n", *rows, f'97.125,"{stray}"\n', *rows]), read_bytes, **settings)
+    assert [values["v"] for values in decoded.values] == [97.125] * 11

@@ -102,6 +102,26 @@ def test_a_stated_pattern():
         ("timestamp,v\n46027.520833333,1", NOON),
         ("date,v\n20260105,1", "2026-01-05T00:00:00"),
         ("time,v\n1.5,1", "1970-01-01T00:00:01.500000"),
+        ("year,month,day,hour,minute,v\n2026,1,5,12,30,1", NOON),
+        ("Yr,Mon,Dy,Hr,Min,Sec,v\n2026,January,5,12,30,0,1", NOON),
+        ("year,doy,v\n2026,5,1", "2026-01-05T00:00:00"),
+        ("Year,Month,v\n2026,2,1", "2026-02-01T00:00:00"),
+        (f"timestamp,year,month,hour,weekday,v\n{NOON},2026,1,12,0,1", NOON),
+        ("day,hr,v\n2026-01-05,12,1", "2026-01-05T12:00:00"),
+        ("date,hour,v\n2026-01-04,24,1", "2026-01-05T00:00:00"),
+        ("date,hour,v\n20260105,12:30,1", NOON),
+        ("Date,Start time,End time,v\n2026-01-05,12:30,12:45,1", NOON),
+        ("Date,Time,v\n2026-01-05 00:00:00,12:30 PM,1", NOON),
+        ("Date,Time,v\n2026-01-05,12:30 - 12:45,1", NOON),
+        ("order_date,order_time,v\n2026-01-05,12:30:00,1", NOON),
+        ("Date;Time;v\n05.01.2026;10.03.04;1", "2026-01-05T10:03:04"),
+        ("when,v\n05.01.2026 12.30.00,1", NOON),
+        ("when,v\n13-01-2026,1", "2026-01-13T00:00:00"),
+        ("when,v\n2026-02,1", "2026-02-01T00:00:00"),
+        ("when,v\nFeb 2026,1", "2026-02-01T00:00:00"),
+        ("when,v\n5 Jan 2026,1", "2026-01-05T00:00:00"),
+        ("Date,Time,v\n1/13/2026,12:30,1", "2026-01-13T12:30:00"),
+        ("date,sunrise,v\n2026-01-05,07:30,1", "2026-01-05T00:00:00"),
         ("birth_date,v\n1990-01-01,1", None),
     ],
 )
@@ -117,3 +137,36 @@ def test_beside_a_timestamp_a_small_time_is_a_duration():
 def test_a_damaged_time_that_looks_ambiguous_costs_only_its_record(read_bytes):
     decoded = from_file("time,v\n2026-01-05,1\n6-01-05,2\n2026-01-06,3\n", read_bytes)
     assert (decoded.values, decoded.reasons) == ([{"v": 1}, {"v": 3}], [(1, "bad_time")])
+
+
+@pytest.mark.parametrize(
+    ("table", "values"),
+    [
+        ("date,hr,min\n2026-01-05,61,3", {"hr": 61, "min": 3}),
+        ("year,price\n1999,5", {"year": 1999, "price": 5}),
+        ("date,time\n2026-01-05,9.58", {"time": 9.58}),
+    ],
+)
+def test_what_makes_no_time_is_a_measurement(table, values):
+    assert from_file(table).values == [values]
+
+
+@pytest.mark.parametrize(
+    ("cells", "settings"),
+    [
+        ("2026,1,5,13,30", {}),
+        ("2026-01-05,13:30", {}),
+        ("2026-01-05,13,30", {}),
+        ("005/26,13h30", {"time_format": "%j/%y %Hh%M"}),
+    ],
+)
+def test_time_can_name_several_fields(cells, settings):
+    fields = tuple("abcde"[: cells.count(",") + 1])
+    decoded = from_file(f"{','.join(fields)},v\n{cells},1\n", time=fields, timezone="Europe/Rome", **settings)
+    assert [(point.time, point.values) for point in decoded.points] == [(NOON, {"v": 1})]
+
+
+def test_an_hour_is_counted_on_the_local_clock():
+    assert from_file("date,hour,v\n2026-03-29,12,1", timezone="Europe/Rome").each("time") == [
+        "2026-03-29T10:00:00"
+    ]

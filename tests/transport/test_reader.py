@@ -1,3 +1,4 @@
+import gzip
 import os
 import threading
 
@@ -43,3 +44,24 @@ def test_a_named_pipe_waits_for_its_writer_but_not_in_opening(tmp_path):
     stream = read(Input(source=str(path)))
     threading.Timer(0.15, path.write_text, ["5\n"]).start()
     assert [batch.values.tolist() for batch in stream] == [[[5]]]
+
+
+@pytest.mark.parametrize(
+    ("source", "hint"),
+    [("localhost:9092/cpu", "kafka://localhost:9092/cpu"), ("prom:9090", "http://prom:9090")],
+)
+def test_an_address_without_its_scheme_gets_a_hint(source, hint):
+    with pytest.raises(StreamerError, match=f"write {hint}$"):
+        read(Input(source=source))
+
+
+def test_a_compressed_pipe_is_answered_as_it_is_flushed():
+    source, writer = os.pipe()
+    stream = read(Input(source=f"/dev/fd/{source}"))
+    with os.fdopen(writer, "wb") as end, gzip.open(end, "wb") as packed:
+        for number in range(3):
+            packed.write(b"%d\n" % number)
+            packed.flush()
+            assert next(stream).values.tolist() == [[number]]
+    assert list(stream) == []
+    os.close(source)
