@@ -1,12 +1,15 @@
 """How fast each input format is decoded, and results encoded, in CPU time and with no model.
 
-Usage: python benchmarks/formats.py [--records N] [CASE ...]
+With --whole, the points a second of the whole `streamer run` process on the agents' formats instead.
+
+Usage: python -m benchmarks.formats [--records N] [--whole] [CASE ...]
 """
 
 import argparse
 import gzip
 import io
 import json
+import os
 import tempfile
 import threading
 import time
@@ -19,6 +22,8 @@ import fastavro
 import numpy as np
 import polars as pl
 
+from benchmarks import agents
+from benchmarks.timing import STREAMER, seconds
 from streamer.batch import MAX_REASONS, Batch, Messages, Results, Verdicts
 from streamer.formats import MessageDecoder, encode, read
 from streamer.settings.input import Input
@@ -58,32 +63,6 @@ def spoiled(data: bytes) -> bytes:
     return b"\n".join(lines)
 
 
-def agent(write: Callable[[int, str, dict], object], records: int) -> bytes:
-    rows = enumerate(table(records).drop("time").to_dicts(), START)
-    written = (write(seconds, row.pop("host"), row) for seconds, row in rows)
-    return "".join(f"{line if isinstance(line, str) else json.dumps(line)}\n" for line in written).encode()
-
-
-# fmt: off
-AGENTS = {
-    "telegraf": lambda t, host, row: {"name": "app", "tags": {"host": host}, "fields": row, "timestamp": t},
-    "influx": lambda t, host, row:
-        f"app,host={host} {','.join(f'{name}={value}' for name, value in row.items())} {t}000000000",
-    "prometheus": lambda t, host, row: {
-        "name": f"metric_{t % 97}", "labels": {"instance": host}, "value": str(row["f0"]), "timestamp": t},
-    "vector": lambda t, host, row: {
-        "name": "load", "tags": {"host": host}, "kind": "absolute", "gauge": {"value": row["f0"]},
-        "timestamp": t},
-    "collectd": lambda t, host, row: [{
-        "values": [*row.values()], "dsnames": [*row], "dstypes": ["gauge"] * len(row), "time": t,
-        "host": host, "plugin": "app", "type": "app"}],
-    "metricbeat": lambda t, host, row: {
-        "@timestamp": t, "metricset": {"name": "app", "period": 10000}, "event": {"module": "system"},
-        "host": {"name": host}, "system": {"app": row}},
-    "debezium": lambda t, host, row: {
-        "before": None, "after": row, "source": {"table": host, "ts_ms": t * 1000}, "op": "c"},
-}
-# fmt: on
 CASES: dict[str, Callable[[int], bytes]] = {
     "json": lambda n: jsonl(table(n)),
     "json-1%-bad": lambda n: spoiled(jsonl(table(n))),
@@ -92,6 +71,7 @@ CASES: dict[str, Callable[[int], bytes]] = {
     "json-100-features": lambda n: jsonl(table(n // 10, 100)),
     "json-1000-features": lambda n: jsonl(table(n // 100, 1000)),
     "json-nested": lambda n: jsonl(table(n).select("time", "host", system=pl.struct(r"^f\d$"))),
+    "json-new-field-in-each": lambda n: b"".join(b'{"host":"a","f0":1,"n%d":2}\n' % at for at in range(n)),
     "json-gzip": lambda n: gzip.compress(jsonl(table(n)), 1),
     "csv": lambda n: csv(table(n)),
     "csv-1%-bad": lambda n: spoiled(csv(table(n))),
@@ -101,7 +81,7 @@ CASES: dict[str, Callable[[int], bytes]] = {
     "csv-decimal-comma": lambda n: csv(table(n), separator=";", decimal_comma=True),
     "columns": lambda n: csv(table(n), separator=" "),
     "parquet": lambda n: parquet(table(n)),
-    **{name: partial(agent, write) for name, write in AGENTS.items()},
+    **{name: partial(agents.stream, name) for name in agents.FORMATS},
 }
 
 
@@ -121,7 +101,7 @@ def report(name: str, records: int, seconds: float) -> None:
 
 def time_decoding(name: str, data: bytes, folder: Path) -> None:
     (path := folder / "input").write_bytes(data)
-    settings = Input(source=str(path), key=() if name in AGENTS else ("host",))
+    settings = Input(source=str(path), key=() if name in agents.FORMATS else ("host",))
 
     def decode() -> int:
         return sum(len(batch) + len(batch.rejects) for batch in read(settings))
@@ -178,14 +158,33 @@ def time_encoding(records: int, folder: Path) -> None:
         report(name, records, cpu_seconds(lambda results=results: [encode(r, Output()) for r in results]))
 
 
+def time_processes(names: list[str], points: int, folder: Path) -> None:
+    """The first case sets the rate that the others are compared with."""
+    (path := folder / "input").write_bytes(CASES["json"](10))
+    seconds([*STREAMER, "run", path])  # It may have to compile.
+    print("| Format | Points/s | Share of the first | CPU µs a point |\n" + "|---" * 4 + "|")
+    first = None
+    for name in names:
+        path.write_bytes(CASES[name](points))
+        before = os.times().children_user + os.times().children_system
+        rate = points / seconds([*STREAMER, "run", path, *["--key", "host"] * (name not in agents.FORMATS)])
+        spent, first = os.times().children_user + os.times().children_system - before, first or rate
+        print(f"| {name} | {rate:,.0f} | {rate / first:.0%} | {spent / points * 1e6:.1f} |", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "cases", nargs="*", metavar="CASE", help=f"avro, encode, {', '.join(CASES)}".replace("%", "%%")
     )
-    parser.add_argument("--records", type=int, default=200_000)
+    parser.add_argument("--records", type=int, help="Default: 200,000, or 2,000,000 with --whole")
+    parser.add_argument("--whole", action="store_true")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
+        if arguments.whole:
+            names = ["json", *(arguments.cases or agents.FORMATS)]
+            return time_processes(names, arguments.records or 2_000_000, Path(folder))
+        arguments.records = arguments.records or 200_000
         for name in arguments.cases or [*CASES, "avro", "encode"]:
             if name == "encode":
                 time_encoding(arguments.records, Path(folder))

@@ -1,6 +1,7 @@
 """Tells from a stream's first bytes how it is cut into records."""
 
 import re
+from itertools import takewhile
 from typing import NamedTuple
 
 from streamer.errors import StreamerError
@@ -93,26 +94,20 @@ def _of_lines(lines: list[bytes], filled: list[bytes], named: str | None) -> Doc
         declared = any(line.startswith(b"# TYPE ") for line in lines)
         if named or declared or 3 * sum(map(bool, map(prometheus.TEXT_START.match, filled))) > len(filled):
             return Documents(Lines, prometheus.file_shape())
-    protocol = [line for line in filled if influx.START.match(line)]
-    pairs = [line for line in filled if logfmt.PAIRS.search(line) and not _is_protocol(line)]
-    if not named and len(pairs) > len(protocol) / 2 and _outweigh(pairs, filled):
-        return Documents(Lines, logfmt.LINE)
-    return Documents(Lines) if 2 * len(protocol) > len(filled) else None
+    protocol = [line for line in filled if influx.START.match(line) and _is_protocol(line)]
+    if 2 * len(protocol) > len(filled):
+        return Documents(Lines)
+    return Documents(Lines, logfmt.LINE) if filled and not named and _are_pairs(filled) else None
 
 
-def _outweigh(pairs: list[bytes], filled: list[bytes]) -> bool:
-    """Whether lines of pairs are the data, rather than the titles of a table or the text in its cells."""
-    header = filled[0]
-    tabular = any(
-        b"=" not in header and all(line.count(mark) >= header.count(mark) > 0 for line in pairs)
-        for mark in (b",", b";", b"\t")
-    )
-    body = filled[1:] or filled  # `ping` starts with a title, and ends with a summary.
-    return (
-        not tabular
-        and len(pairs) > len(body) / (2 if len(pairs) < 3 else 4)
-        and pairs[-1] in body[len(body) // 4 :]
-    )
+def _are_pairs(lines: list[bytes]) -> bool:
+    """Whether `key=value` is the data, rather than in the titles of a table or the text of its cells."""
+    first, *rest = takewhile(lambda line: line is lines[0] or not line.startswith(b"---"), lines)
+    body = rest or [first]  # `ping` starts with a title, and ends with a summary.
+    pairs = list(filter(logfmt.PAIRS.search, body))
+    marks = (b",", b";", b"\t") if b"=" not in first else ()
+    tabular = any(all(line.count(mark) >= first.count(mark) > 0 for line in pairs) for mark in marks)
+    return not tabular and (2 * len(pairs) > len(body) or 5 * len(pairs) > max(len(body), 25))
 
 
 def _is_protocol(line: bytes) -> bool:

@@ -41,8 +41,8 @@ def test_the_column_that_explains_the_times_is_the_key(rows):
 
 
 def test_series_need_not_share_their_times():
-    rows = [(step + place / 4, site) for place, site in enumerate(("north", "south")) for step in range(20)]
-    assert set(from_file(table(rows).replace(".0,", ",")).each("key")) == {"north", "south"}
+    rows = [(2 * step + at, site) for at, site in enumerate(("north", "south")) for step in range(20)]
+    assert set(from_file(table(rows)).each("key")) == {"north", "south"}
 
 
 def test_the_key_is_the_fewest_columns_that_do():

@@ -23,7 +23,8 @@ def collectd(folder, writer, block):
     require(program, "collectd")
     plugins = "".join(f"LoadPlugin {name}\n" for name in ("contextswitch", "memory", writer))
     (settings := folder / "collectd.conf").write_text(
-        f'Hostname "web-1"\nInterval 0.1\nBaseDir "{folder}"\n{plugins}<Plugin {writer}>\n{block}\n</Plugin>\n'
+        f'Hostname "web-1"\nInterval 0.1\nBaseDir "{folder}"\n'
+        f"{plugins}<Plugin {writer}>\n{block}\n</Plugin>\n"
     )
     with subprocess.Popen([program, "-f", "-C", settings]) as process:
         try:

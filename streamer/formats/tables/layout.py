@@ -147,6 +147,8 @@ def _delimiter(lines: list[str], candidates: str) -> str:
     for delimiter in candidates:
         if delimiter == SPACES and (headed := _under_header(lines, candidates.strip(SPACES))):
             return headed
+        if delimiter == SPACES and all(is_number(line) and line[-1].isalpha() for line in recent or [""]):
+            break  # One column, with units.
         rows = [cells_of(line, delimiter) for line in recent]
         if 2 * sum(len(cells) > 1 and any(map(is_number, cells)) for cells in rows) >= max(len(rows), 1):
             lone_name = is_word(lines[0]) and delimiter not in lines[0] and len(lines) > 1
