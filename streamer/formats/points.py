@@ -42,11 +42,15 @@ class Scatter(NamedTuple):
     cells: list[Any]  # The numbers as they came.
 
 
-class Counters(NamedTuple):
-    """Patterns for the names of cumulative fields."""
+@dataclass(frozen=True, eq=False)
+class Counters:
+    """Patterns for the names of cumulative fields. It goes by identity, so series of one kind share one."""
 
     stated: tuple[str, ...] = ()  # The format says that they are.
     suspected: tuple[str, ...] = ()  # Only their names do, so the model goes by how they behave.
+
+
+NO_COUNTERS, ALL_COUNTERS = Counters(), Counters(("*",))
 
 
 @dataclass(slots=True, eq=False)
@@ -56,7 +60,7 @@ class Series:
     format: str
     key: str
     tags: dict[str, Any]  # For `key` and `keep` to name; never learned.
-    counters: Counters = Counters()  # noqa: RUF009
+    counters: Counters = NO_COUNTERS
 
 
 PLAIN = Series("", "", {})  # Of a record that names none.
@@ -71,7 +75,7 @@ class Parsed:
     faults: dict[int, Fault] = field(default_factory=dict)  # By record, which loses all its points.
     lines: Sequence[int] | None = None  # Where each record starts in a text file.
     scatters: list[Scatter] = field(default_factory=list)
-    series: tuple[list[Series], NDArray[np.int32]] | None = None  # If the format has them; each point's.
+    series: list[Series] | None = None  # Each point's, if the format has them.
     rounds: Rows | None = None  # In a table, how many headers came before each point.
     key_fields: tuple[str, ...] = ()  # Those that a table's format declares to name its series.
     typed: bool = True  # False for text tables, where the cell 1 could as well be "1".

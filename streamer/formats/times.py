@@ -117,26 +117,15 @@ class TimeReader:
         """Work out the pattern of the first cell still unread, and read all of the same shape."""
         if self.order is None and self._infer and not self._begun:
             self._infer_order(text)
-        tried = set()
-        for row in map(int, waiting):
-            if not np.isnat(times[row]) or not (cell := text[row]):
-                continue
-            if len(cell) > MAX_CHARACTERS or not (pattern := self._spelling(cell.strip())):
+        while len(waiting):
+            cell, waiting = text[int(waiting[0])], waiting[1:]
+            if not cell or len(cell) > MAX_CHARACTERS or not (pattern := self._spelling(cell.strip())):
                 continue
             shape = "^" + re.sub("[0-9]", "[0-9]", pl.escape_regex(cell)) + "$"
-            if shape not in tried:
-                tried.add(shape)
-                alike = (
-                    text.str.contains(shape).fill_null(False).to_numpy()
-                    if len(text) > 1
-                    else np.ones(1, np.bool_)
-                )
-                cells = text if alike.all() else text.filter(alike)
-                times[alike] = self._parse(
-                    cells if cell == cell.strip() else cells.str.strip_chars(), pattern
-                )
-                if not np.isnat(times[waiting]).any():
-                    return
+            alike = text.str.contains(shape).fill_null(False).to_numpy()
+            cells = text if alike.all() else text.filter(alike)
+            times[alike] = self._parse(cells if cell == cell.strip() else cells.str.strip_chars(), pattern)
+            waiting = waiting[~alike[waiting]]
 
     def _infer_order(self, text: pl.Series) -> None:
         """By the first dates that come. A stray one among times of another kind costs only its record."""

@@ -15,7 +15,6 @@ from streamer.formats.times import DATE, NO_TIME, TimeReader, Times, from_epochs
 
 RECENT_EPOCH = 1e9  # A smaller number, in a field such as `t` or `update_time`, is a measurement.
 NEAR = np.timedelta64(10 * 365, "D")
-LAST_RESORT = (101, 0)
 ORDER_OF_PARTS = ("year", "month", "day", "hour", "minute", "second")
 
 
@@ -30,7 +29,6 @@ class Dating(NamedTuple):
 
 
 class Candidate(NamedTuple):
-    rank: tuple[int, int]
     column: Column
     cells: Mask  # Those that may be times.
     certain: bool  # Whether one that is no time is a fault.
@@ -45,8 +43,7 @@ def date(points: Parsed, roles: list[Role], reader: TimeReader) -> Dating:
     if reader.pattern:
         fields = _with_named_joined(fields, count)
     parts = list(_parts(fields))
-    candidates = [candidate for role, column in fields for candidate in _candidates(role, column, parts)]
-    for _, column, cells, certain in sorted(candidates, key=lambda candidate: candidate.rank):
+    for column, cells, certain in _candidates(fields, parts, dating):
         if (wanted := cells & np.isnat(dating.times[column.rows])).any():
             times = _read(column, wanted, reader)
             rows, read = column.rows[wanted], ~np.isnat(times)
@@ -90,31 +87,39 @@ def _parts(fields: list[tuple[Role, Column]]) -> Iterator[tuple[str, Column]]:
         column.name.lower().replace("date", "time") for _, column in fields if "date" in column.name.lower()
     }
     for role, column in fields:
-        if role.time_part and (role.time_part[0] != "clock" or column.text is not None):
+        if role.time_part and role.time_part[0] != "clock":
             yield role.time_part[0], column
-        elif column.text is not None and (column.name.lower() in dates or column.name.startswith("column_")):
-            yield "clock", column
+        elif role.time_part or column.name.lower() in dates or column.name.startswith("column_"):
+            yield from [("clock", column)] * bool(_matching(column, ANY_CLOCK).any())
 
 
-def _candidates(role: Role, column: Column, parts: list[tuple[str, Column]]) -> Iterator[Candidate]:
-    rank, name, cells = role.time_rank or UNNAMED_TIME, column.name, np.ones(len(column.rows), np.bool_)
-    kinds = [kind for kind, part in parts if part is column]
-    if rank[0] == NAMED_TIME and kinds and (rank[1] or kinds == ["year"]):
-        return
-    if rank == UNNAMED_TIME and column.times is None:
-        if column.text is not None:
-            yield Candidate(rank, column, _matching(column, DATE), False)
-        return
-    certain = rank < (0, 0) or (rank[0] == 0 and names.words(name) != "t")
-    doubtful = _matching(column, ANY_CLOCK) if kinds else ~cells  # 10.03.04 is a clock beside a date.
-    if rank >= (0, 0) and names.may_be_a_duration(name):
-        small = column.numbers < RECENT_EPOCH
-        doubtful = doubtful | small
-        cells = cells if certain else ~small
-        if column.text is not None:
-            cells &= np.isfinite(column.numbers) | ~(are_numbers(column.text) & _matching(column, r"\pL$"))
-    yield Candidate(rank, column, cells & ~doubtful, certain)
-    yield Candidate(LAST_RESORT, column, cells & doubtful, certain)
+def _candidates(
+    fields: list[tuple[Role, Column]], parts: list[tuple[str, Column]], dating: Dating
+) -> Iterator[Candidate]:
+    """Best first, for as long as `dating` lacks a time. Cells that could be something else come last."""
+    last = []
+    for role, column in fields:
+        rank, name = role.time_rank or UNNAMED_TIME, column.name
+        if rank == UNNAMED_TIME and column.text is None and column.times is None:
+            continue
+        if not (cells := np.isnat(dating.times[column.rows])).any():
+            continue
+        kinds = [kind for kind, part in parts if part is column]
+        if rank[0] == NAMED_TIME and kinds and (rank[1] or kinds == ["year"]):
+            continue
+        if rank == UNNAMED_TIME and column.times is None:
+            yield Candidate(column, _matching(column, DATE), False)
+            continue
+        certain = rank < (0, 0) or (rank[0] == 0 and names.words(name) != "t")
+        doubtful = _matching(column, ANY_CLOCK) if kinds else np.zeros_like(cells)  # 10.03.04 beside a date.
+        if rank >= (0, 0) and names.may_be_a_duration(name):
+            small = column.numbers < RECENT_EPOCH
+            doubtful, cells = doubtful | small, cells if certain else ~small
+            if column.text is not None and (dressed := are_numbers(column.text)).any():
+                cells &= ~(dressed & _matching(column, r"[a-z]$"))  # 12 ms
+        yield Candidate(column, cells & ~doubtful, certain)
+        last.append(Candidate(column, cells & doubtful, certain))
+    yield from last
 
 
 def _completed(dating: Dating, parts: Parts, dayless: Mask, reader: TimeReader) -> Dating:

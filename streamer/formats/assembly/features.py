@@ -15,7 +15,7 @@ from streamer.formats.assembly.dating import Dating, holds_time
 from streamer.formats.assembly.roles import FEATURE, TIME, UNNAMED_TIME, Role, Roles
 from streamer.formats.assembly.survey import EMPTY, TEXT, Survey
 from streamer.formats.numerals import Numerals, are_missing
-from streamer.formats.points import Column, Counters, Parsed, pick
+from streamer.formats.points import NO_COUNTERS, Column, Counters, Parsed, pick
 from streamer.settings.input import Input
 
 STATED, SUSPECTED = 1, 2  # In `Batch.counters`.
@@ -109,11 +109,15 @@ class Features:
         """With the marks of counters, worked out once for each name and kind of series."""
         if points.series is None:
             return values
-        kinds, kind_of = Numbering.of([series.counters for series in points.series[0]])
-        if kinds == [Counters()]:
+        each = [series.counters for series in points.series]
+        if each.count(each[0]) < len(each):
+            kinds, kind_of = Numbering.of(each)
+            pairs = kind_of[values.rows].astype(np.int64) * len(values.names) + values.places
+            distinct, pair_of = np.unique(pairs, return_inverse=True)
+        elif each[0] is NO_COUNTERS:
             return values
-        pairs = kind_of[points.series[1]][values.rows].astype(np.int64) * len(values.names) + values.places
-        distinct, pair_of = np.unique(pairs, return_inverse=True)
+        else:
+            kinds, distinct, pair_of = each[:1], np.arange(len(values.names)), values.places.astype(np.intp)
         its_kinds, places = np.divmod(distinct, max(len(values.names), 1))
         its_names = pick(values.names, places)
         marks = np.fromiter(map(_mark, its_names, pick(kinds, its_kinds)), np.int8, len(distinct))

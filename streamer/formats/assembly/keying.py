@@ -37,7 +37,7 @@ def from_payloads(points: Parsed, fields: tuple[str, ...]) -> Keys:
     if not fields:
         if points.series is None:
             return Keys([""], np.zeros(len(points.records), np.int32))
-        return Keys.of([series.key for series in points.series[0]], points.series[1])
+        return Keys(*Numbering.of([series.key for series in points.series]))
     found, *more = parts = [of_field(points, field) for field in fields]
     if more:
         rows, places = Numbering.of(list(zip(*(part.places.tolist() for part in parts), strict=True)))
@@ -85,7 +85,7 @@ def mixing(points: Parsed, heads: Heads, values: Values) -> str | None:
     """A complaint, if two of an agent's series give one key the same feature at the same time."""
     if points.series is None:
         return None
-    own = Keys.of([series.key for series in points.series[0]], points.series[1])
+    own = Keys(*Numbering.of([series.key for series in points.series]))
     by_point = {"key": heads.key_index, "time": heads.times, "series": own.places}
     frame = pl.DataFrame(
         {name: part[values.rows] for name, part in by_point.items()} | {"name": values.places}

@@ -9,7 +9,6 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from streamer.batch import Numbering
 from streamer.formats.documents import agents, arrays, logfmt, syntax
 from streamer.formats.documents.agents.shape import Document, Reading, Shape
 from streamer.formats.documents.avro import AvroDecoder
@@ -161,13 +160,13 @@ class DocumentParser:
         points.records = points.records.repeat(counts)
         if not (cells := chained(chained(found))):
             return points
-        (series, places), times, values = Numbering.of(cells[::3]), cells[1::3], cells[2::3]
+        series, times, values = cells[::3], cells[1::3], cells[2::3]
         rows, flattener = np.arange(len(values)), self._flattener(len(values))
         points.format = next((one.format for one in series if one.format), points.format)
         if any(one.key for one in series):
-            points.series = series, places
+            points.series = series
             if self._named or self._settings.time:
-                tags = pick([one.tags for one in series], places)
+                tags = [one.tags for one in series]
                 flattener.add(flattener.split(tags, rows, scatter=False), scatter=False)
             flattener.add(typed(STATED_TIME, rows, times))
             flattener.columns[:] = [column._replace(metadata=True) for column in flattener.columns]

@@ -12,7 +12,7 @@ import msgspec
 
 from streamer.formats import keys
 from streamer.formats.documents.agents.shape import Reading, Shape, having, remembered
-from streamer.formats.points import Counters, Fault, Series
+from streamer.formats.points import NO_COUNTERS, Counters, Fault, Series
 from streamer.settings.input import Input
 
 
@@ -60,6 +60,11 @@ def _series(
         prefix = "".join(f"{value}." for tag, value in tags.items() if tag not in key_fields)
         names = [prefix + name for name in names]
     kinds = zip(names, _decode_names(written_types), strict=False)
-    counters = Counters((), tuple(glob.escape(name) for name, kind in kinds if kind in ("derive", "counter")))
+    counters = _suspecting(tuple(name for name, kind in kinds if kind in ("derive", "counter")))
     key = keys.series(identity[1], {tag: value for tag, value in tags.items() if tag != "plugin"})
     return names, Series("collectd JSON", key, tags, counters), Series("collectd JSON", key, tags)
+
+
+@remembered
+def _suspecting(names: tuple[str, ...]) -> Counters:
+    return Counters((), tuple(map(glob.escape, names))) if names else NO_COUNTERS

@@ -40,7 +40,7 @@ def read(raw: bytes) -> list[Reading]:
             try:
                 head, field_set, time = parts if len(parts) == 3 else (*parts, None)
                 fields = _fields(field_set)  # type: ignore[arg-type]
-                readings.append((_series(head, telegraf.telling_field(fields)), time and int(time), fields))
+                readings.append((_series(head, telegraf.type_field(fields)), time and int(time), fields))
             except ValueError:
                 raise Fault("malformed", _NOT_PROTOCOL) from None
     return readings

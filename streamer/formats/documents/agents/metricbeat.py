@@ -8,7 +8,7 @@ import msgspec
 
 from streamer.formats import keys
 from streamer.formats.documents.agents import prometheus
-from streamer.formats.documents.agents.shape import Document, Reading, Shape, having, remembered, section
+from streamer.formats.documents.agents.shape import Document, Reading, Shape, having, remembered
 from streamer.formats.points import Counters, Series
 from streamer.settings.input import Input
 
@@ -33,7 +33,7 @@ COUNTERS = Counters(
 )
 
 
-class _Named(msgspec.Struct, frozen=True, gc=False):
+class _Named(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """The few fields of one of the objects beside the module's that say whose the numbers are."""
 
     name: str | None = None
@@ -42,14 +42,14 @@ class _Named(msgspec.Struct, frozen=True, gc=False):
     pid: int | None = None
 
 
-class _Kubernetes(msgspec.Struct, frozen=True, gc=False):
+class _Kubernetes(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     namespace: str | None = None
     node: _Named = _Named()
     pod: _Named = _Named()
     container: _Named = _Named()
 
 
-class _Whose(msgspec.Struct, frozen=True, gc=False):
+class _Whose(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     metricset: _Named
     event: _Named = _Named()
     host: _Named = _Named()
@@ -60,6 +60,7 @@ class _Whose(msgspec.Struct, frozen=True, gc=False):
 
 
 _decode_whose = msgspec.json.Decoder(_Whose).decode
+_encode = msgspec.json.Encoder().encode
 
 
 def shapes(settings: Input) -> list[Shape]:
@@ -77,12 +78,12 @@ def read(described: bool, raw: bytes) -> list[Reading]:
     time, values = msgspec.structs.astuple(_decoder_of(module)(raw))
     values = values or {}
     labels = values.pop("labels", None)
-    own = [
-        (f"{metricset}.{name}", values[metricset][name])
-        for name in OWN_IDENTITY & section(values, metricset).keys()
-    ]
-    others = [] if _is_specific(whose) else _identity(values, "", 3)
-    series = _series(whose, msgspec.json.encode((own, others, labels)))
+    own = values.get(metricset)
+    named = {name: own[name] for name in own.keys() & OWN_IDENTITY} if type(own) is dict else {}
+    others: Document = {}
+    if not (whose.process.pid or whose.container.name or whose.kubernetes.pod.name):  # They need no more.
+        _identity(values, "", others)
+    series = _series(_encode((whose, named, others, labels)))
     if described:
         rest = msgspec.json.decode(raw)
         series = replace(series, tags={name: value for name, value in rest.items() if name != module})
@@ -101,24 +102,18 @@ def _decoder_of(module: str) -> Any:
     return msgspec.json.Decoder(record).decode
 
 
-def _is_specific(whose: _Whose) -> bool:
-    """A process, container or pod needs no more names, such as those of its owners."""
-    return bool(whose.process.pid or whose.container.name or whose.kubernetes.pod.name)
-
-
-def _identity(values: Document, prefix: str, depth: int) -> list[tuple[str, Any]]:
-    """Names and ids further in, such as a Kafka topic's and its partition's."""
-    found = [(prefix + name, values[name]) for name in OTHER_IDENTITY & values.keys()]
-    if depth > 1 and dict in map(type, values.values()):
-        for name, part in values.items():
-            if type(part) is dict:
-                found += _identity(part, f"{prefix}{name}.", depth - 1)
-    return found
+def _identity(values: Document, prefix: str, found: Document) -> None:
+    """Names and ids up to three levels in, such as a Kafka topic's and its partition's."""
+    for name, value in values.items():
+        if name in OTHER_IDENTITY:
+            found[prefix + name] = value
+        elif type(value) is dict and prefix.count(".") < 2:
+            _identity(value, f"{prefix}{name}.", found)
 
 
 @remembered
-def _series(whose: _Whose, written: bytes) -> Series:
-    own, others, labels = msgspec.json.decode(written)
+def _series(written: bytes) -> Series:
+    whose, named, others, labels = msgspec.json.decode(written, type=tuple[_Whose, Document, Document, Any])
     module, cluster = whose.event.module or whose.metricset.module, whose.kubernetes
     tags = {
         "host.name": whose.host.name,
@@ -129,7 +124,8 @@ def _series(whose: _Whose, written: bytes) -> Series:
         "kubernetes.namespace": cluster.namespace,
         **{f"kubernetes.{kind}.name": getattr(cluster, kind).name for kind in ("node", "pod", "container")},
     }
-    tags |= {path: value for path, value in others if not tags.get(f"{module}.{path}")} | dict(own)
+    tags |= {path: value for path, value in others.items() if not tags.get(f"{module}.{path}")}
+    tags |= {f"{whose.metricset.name}.{name}": value for name, value in named.items()}
     tags = {path: value for path, value in tags.items() if type(value) in (str, int)}
     tags |= labels if type(labels) is dict else {}
     return Series("Metricbeat JSON", keys.series(f"{module}.{whose.metricset.name}", tags), {}, COUNTERS)

@@ -8,14 +8,14 @@ import msgspec
 
 from streamer.formats import keys, query_results
 from streamer.formats.documents.agents.shape import Document, Reading, Shape, having, remembered, tags_in
-from streamer.formats.points import Counters, Fault, Series, as_text
+from streamer.formats.points import ALL_COUNTERS, NO_COUNTERS, Counters, Fault, Series, as_text
 from streamer.formats.query_results import TOTALS
 from streamer.settings.input import Input
 
 TEXT_START = re.compile(rb'\s*+(?:# (?:HELP|TYPE) [\w:"]|[A-Za-z_:][\w:]*+\{(?:\w+="|\}))')
 MAX_TYPES = 2**17
 
-_COUNTERS = {b"counter": Counters(("*",)), b"gauge": Counters(), None: Counters((), TOTALS)}
+_COUNTERS = {b"counter": ALL_COUNTERS, b"gauge": NO_COUNTERS, None: Counters((), TOTALS)}
 _COUNTERS |= dict.fromkeys([b"histogram", b"summary"], Counters(TOTALS))
 _LINE = re.compile(rb'\s*+([\w:]*+\s*+\{(?:[^"}]++|"(?:[^"\\]++|\\.)*+")*+\}|[\w:]++\b)([^#]*+)')
 
@@ -46,7 +46,10 @@ def file_shape() -> Shape:
 def read_sample(raw: bytes) -> list[Reading]:
     sample = _decode_sample(raw)
     name, series = _sample_series(sample.name, bytes(sample.labels))
-    return [(series, sample.timestamp, {name: _number(sample.value)})]
+    try:
+        return [(series, sample.timestamp, {name: float(sample.value)})]  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        return [(series, sample.timestamp, {name: sample.value})]
 
 
 def read_response(raw: bytes) -> list[Reading]:
@@ -76,13 +79,6 @@ def read_text(types: dict[bytes, bytes], raw: bytes) -> list[Reading]:
         if len(words) == 4 and words[1] == b"TYPE" and len(types) < MAX_TYPES:
             types[words[2]] = words[3]
     return readings
-
-
-def _number(value: Any) -> Any:
-    try:
-        return float(value)
-    except (TypeError, ValueError):
-        return value
 
 
 @remembered

@@ -15,7 +15,7 @@ from streamer.formats.documents.agents.shape import (
     remembered,
     tags_in,
 )
-from streamer.formats.points import Counters, Series
+from streamer.formats.points import ALL_COUNTERS, NO_COUNTERS, Counters, Series
 from streamer.settings.input import Input
 
 # Telegraf's output does not mark counters, so they are suspected by the input plugin's measurement.
@@ -43,13 +43,13 @@ TOTALS = {
     "swap": ("in", "out"),
     "system": ("uptime",),
 }
+_BY_MEASUREMENT = {name: Counters((), patterns) for name, patterns in TOTALS.items()}
 # The Prometheus input makes a measurement of each metric, whose fields show its type.
-_BY_FIELD = {
-    "+Inf": Counters(("*",)),  # A histogram: its buckets, `count` and `sum`.
-    "counter": Counters(("counter",)),
-    "sum": Counters((), ("count", "sum")),  # A summary, unless it is one interval's statistics.
-    "value": Counters((), ("value",)),  # Untyped.
-}
+_COUNTER, _SUMMARY, _UNTYPED = (
+    Counters(("counter",)),
+    Counters((), ("count", "sum")),
+    Counters((), ("value",)),
+)
 
 
 class _Metric(msgspec.Struct, forbid_unknown_fields=True, gc=False):
@@ -68,29 +68,31 @@ _decode, _decode_many = msgspec.json.Decoder(_Metric).decode, msgspec.json.Decod
 
 def shapes(_: Input) -> list[Shape]:
     return [
-        Shape(having(name=str, fields=dict), lambda raw: [_reading(_decode(raw))]),
-        Shape(having(metrics=list), lambda raw: list(map(_reading, _decode_many(raw).metrics))),
+        Shape(having(name=str, fields=dict), lambda raw: _read([_decode(raw)])),
+        Shape(having(metrics=list), lambda raw: _read(_decode_many(raw).metrics)),
     ]
 
 
-def telling_field(fields: Document) -> str:
-    """The one that shows a Prometheus metric's type, if any does."""
+def type_field(fields: Document) -> str:
+    """The one that shows the type of a Prometheus metric, if any does."""
     if "count" in fields and "sum" in fields:
         return "+Inf" if "+Inf" in fields else "sum"
     return "counter" if "counter" in fields else "value" if "value" in fields else ""
 
 
 def counters(measurement: str, telling: str) -> Counters:
-    if measurement in TOTALS:
-        return Counters((), TOTALS[measurement])
-    if telling == "value" and not measurement.endswith("_total"):
-        return Counters()
-    return _BY_FIELD.get(telling, Counters())
+    """`telling` is the `type_field`. A `sum` is a summary's, unless it is one interval's statistic."""
+    untyped = _UNTYPED if measurement.endswith("_total") else NO_COUNTERS
+    by_field = {"+Inf": ALL_COUNTERS, "counter": _COUNTER, "sum": _SUMMARY, "value": untyped}
+    return _BY_MEASUREMENT.get(measurement) or by_field.get(telling, NO_COUNTERS)
 
 
-def _reading(metric: _Metric) -> Reading:
-    fields = metric.fields
-    return _series(metric.name, bytes(metric.tags), telling_field(fields)), metric.timestamp, fields
+def _read(metrics: list[_Metric]) -> list[Reading]:
+    readings = []
+    for one in metrics:
+        fields = one.fields
+        readings.append((_series(one.name, bytes(one.tags), type_field(fields)), one.timestamp, fields))
+    return readings
 
 
 @remembered

@@ -18,7 +18,7 @@ from streamer.formats.documents.agents.shape import (
     section,
     tags_in,
 )
-from streamer.formats.points import Counters, Series
+from streamer.formats.points import ALL_COUNTERS, NO_COUNTERS, Series
 from streamer.settings.input import Input
 
 
@@ -81,5 +81,5 @@ def _totals(event: _Event) -> Document:
 @remembered
 def _series(namespace: str | None, name: str, written_tags: bytes, cumulative: bool) -> tuple[str, Series]:
     name, tags = f"{namespace}_{name}" if namespace else name, tags_in(written_tags)
-    described, counters = {"name": name, "tags": tags, **tags}, Counters(("*",) * cumulative)
+    described, counters = {"name": name, "tags": tags, **tags}, ALL_COUNTERS if cumulative else NO_COUNTERS
     return name, Series("Vector JSON", keys.series(name, tags), described, counters)

@@ -7,7 +7,7 @@ from typing import Any
 from streamer.formats import keys
 from streamer.formats.documents.agents.otlp.histograms import Histogram, statistics
 from streamer.formats.documents.agents.shape import Document, Reading, remembered
-from streamer.formats.points import Counters, Series
+from streamer.formats.points import ALL_COUNTERS, NO_COUNTERS, Counters, Series
 
 DELTA = (1, "AGGREGATION_TEMPORALITY_DELTA")
 NO_RECORDED_VALUE = 1
@@ -22,7 +22,7 @@ DESCRIPTIVE: tuple[str, ...] = (
 )
 DESCRIPTIVE += ("host.arch", "host.ip", "host.mac", "host.cpu.")
 
-_GAUGE, _TOTAL, _COUNT = Counters(), Counters(("*",)), Counters(("*_count",))
+_COUNT = Counters(("*_count",))
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,9 +58,9 @@ class Meters:
                     name, data = metric.name, getattr(metric, kind)
                     single = kind in ("gauge", "sum")
                     delta = kind not in ("gauge", "summary") and data.aggregation_temporality in DELTA
-                    counters = _GAUGE if delta or kind == "gauge" else _COUNT
+                    counters = NO_COUNTERS if delta or kind == "gauge" else _COUNT
                     if single and counters is _COUNT:
-                        counters = _TOTAL if data.is_monotonic else _GAUGE
+                        counters = ALL_COUNTERS if data.is_monotonic else NO_COUNTERS
                     for point in data.data_points:
                         series = _series(origin, name, identity(point.attributes), counters)
                         if point.flags & NO_RECORDED_VALUE:
