@@ -56,7 +56,7 @@ class Batch:
     key_index: NDArray[np.int32]  # Each row's place in `keys`.
     features: tuple[str, ...]
     values: NDArray[np.float64]  # (rows, features); NaN where missing.
-    counters: NDArray[np.int8 | np.bool_] | None = None  # Like `values`: 0, STATED or SUSPECTED.
+    counters: NDArray[np.int8] | None = None  # Like `values`: 0, STATED or SUSPECTED.
     kept: pl.DataFrame | None = None  # Fields copied to the output.
     partition: int | None = None
     rejects: Sequence[Reject] = ()

@@ -14,5 +14,6 @@ class Kafka(Section):
     start: Literal["earliest", "latest"] = "earliest"  # Where a new group begins.
     transactions: bool = True
     commit_seconds: Seconds = 0.1
+    lateness_seconds: Annotated[float, msgspec.Meta(ge=0, le=86_400)] = 2.0  # Of routed points.
     timeout_seconds: Seconds = 15.0
     properties: dict[str, Any] = msgspec.field(default_factory=dict)  # For the client. May hold secrets.

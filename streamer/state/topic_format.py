@@ -6,10 +6,13 @@ import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
-VERSION = 1
+import zstandard
+
+PLAIN, COMPRESSED = 1, 2  # The format's versions.
 FIELDS = struct.Struct("<BBIqq")  # Version, slot, earlier parts, epoch, offset.
 HEAD_BYTES = FIELDS.size + 4  # With a CRC-32.
 PART = b"part/"
+WORTHWHILE = 0.9  # A value is compressed if that leaves less than this share of it.
 
 
 class Stamp(NamedTuple):
@@ -36,10 +39,13 @@ def split(name: bytes, value: bytes, stamp: Stamp, slot: int, size: int) -> Iter
     Successive versions alternate between two slots, so a write that is cut short spoils no part
     of the version before it, even after compaction.
     """
+    version = PLAIN
+    if len(packed := zstandard.compress(value, 1)) < WORTHWHILE * len(value):
+        version, value = COMPRESSED, packed
     parts = max(0, len(value) - 1) // size
     for number in range(parts):
         yield _part_key(name, slot, number), value[number * size : (number + 1) * size]
-    fields = FIELDS.pack(VERSION, slot, parts, *stamp)
+    fields = FIELDS.pack(version, slot, parts, *stamp)
     yield name, _head(name, fields, value) + value[parts * size :]
 
 
@@ -58,7 +64,7 @@ class Joiner:
         if len(message) < HEAD_BYTES:
             return Entry(key, at, fault="is damaged")
         version, slot, count, epoch, offset = FIELDS.unpack_from(message)
-        if version > VERSION:
+        if version > COMPRESSED:
             return Entry(key, at, fault=f"has format {version}, from a newer streamer, or is damaged")
         numbers = range(min(count, len(self._parts)))
         parts = [self._parts.pop(_part_key(key, slot, number), (at, b"")) for number in numbers]
@@ -68,6 +74,8 @@ class Joiner:
         value, stamp = b"".join([*(part for _, part in parts), message[HEAD_BYTES:]]), Stamp(epoch, offset)
         if not message.startswith(_head(key, message[: FIELDS.size], value)):
             return Entry(key, at, fault="is damaged")
+        if version == COMPRESSED:
+            value = zstandard.decompress(value)
         return Entry(key, parts[0][0] if parts else at, stamp, slot, value)
 
 

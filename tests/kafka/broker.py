@@ -2,12 +2,13 @@
 
 import hashlib
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
 import time
 import uuid
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import confluent_kafka as ck
@@ -21,12 +22,12 @@ POM = Path(__file__).with_name("pom.xml")
 USER, PASSWORD = "alice", "correct-horse-battery"
 
 PROPERTIES = """
-process.roles=broker,controller
-node.id=1
-controller.quorum.voters=1@127.0.0.1:{controller}
+process.roles={roles}
+node.id={node}
+controller.quorum.voters=1@127.0.0.1:{quorum}
 controller.listener.names=CONTROLLER
 inter.broker.listener.name=PLAINTEXT
-listeners=PLAINTEXT://127.0.0.1:{plain},SASL_SSL://127.0.0.1:{secure},CONTROLLER://127.0.0.1:{controller}
+listeners=PLAINTEXT://127.0.0.1:{plain},SASL_SSL://127.0.0.1:{secure}{controller}
 advertised.listeners=PLAINTEXT://127.0.0.1:{plain},SASL_SSL://127.0.0.1:{secure}
 listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT
 log.dirs={folder}/data
@@ -35,15 +36,18 @@ auto.create.topics.enable=false
 ssl.keystore.location={folder}/broker.p12
 ssl.keystore.type=PKCS12
 ssl.keystore.password=changeit
-sasl.enabled.mechanisms=PLAIN
+sasl.enabled.mechanisms=PLAIN,OAUTHBEARER
+listener.name.sasl_ssl.oauthbearer.sasl.jaas.config=\
+org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required;
+listener.name.sasl_ssl.oauthbearer.connections.max.reauth.ms=3600000
 listener.name.sasl_ssl.plain.sasl.jaas.config=\
 org.apache.kafka.common.security.plain.PlainLoginModule required user_{user}="{password}";
 authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
 super.users=User:ANONYMOUS
 
-offsets.topic.replication.factor=1
+offsets.topic.replication.factor={replicas}
 offsets.topic.num.partitions=1
-transaction.state.log.replication.factor=1
+transaction.state.log.replication.factor={replicas}
 transaction.state.log.min.isr=1
 transaction.state.log.num.partitions=1
 share.coordinator.state.topic.replication.factor=1
@@ -80,15 +84,21 @@ def free_ports(count):
 
 
 class Broker:
-    """One KRaft node. `address` is open to all; `secure_address` needs TLS, a login and ACLs."""
+    """One KRaft node. `address` is open to all; `secure_address` needs TLS, a login and ACLs.
 
-    def __init__(self, folder, *, quick_start=True):
+    With `joins`, it is one more broker of that node's cluster.
+    """
+
+    def __init__(self, folder, *, quick_start=True, replicas=1, node=1, joins=None):
         self.folder = Path(folder)
         plain, secure, controller = free_ports(3)
         self.address, self.secure_address = f"127.0.0.1:{plain}", f"127.0.0.1:{secure}"
         self.certificate = self.folder / "broker.pem"
         self._properties = self.folder / "server.properties"
-        ports = {"plain": plain, "secure": secure, "controller": controller}
+        self.replicas, self.quorum = replicas, joins.quorum if joins else controller
+        ports = {"plain": plain, "secure": secure, "quorum": self.quorum, "node": node, "replicas": replicas}
+        ports["roles"] = "broker" if joins else "broker,controller"
+        ports["controller"] = "" if joins else f",CONTROLLER://127.0.0.1:{controller}"
         self._properties.write_text(PROPERTIES.format(folder=folder, user=USER, password=PASSWORD, **ports))
         self._java = ["java", "-Xmx768m", "-XX:+UseSerialGC", "-cp", f"{jars()}/*"]
         if quick_start:  # The optimising compiler costs more than it saves in a short run.
@@ -130,6 +140,15 @@ class Broker:
         self._process.terminate()
         self._process.wait()
 
+    @contextmanager
+    def frozen(self):
+        """It still accepts connections, and never answers."""
+        self._process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._process.send_signal(signal.SIGCONT)
+
     def kill(self):
         self._process.kill()
         self._process.wait()
@@ -140,7 +159,9 @@ class Broker:
     def topic(self, name="topic", partitions=1, config=None):
         """Create a topic whose name starts with `name`, and return the whole name."""
         name = f"{name}-{uuid.uuid4().hex[:8]}"
-        self.admin.create_topics([NewTopic(name, partitions, 1, config=config or {})])[name].result()
+        self.admin.create_topics([NewTopic(name, partitions, self.replicas, config=config or {})])[
+            name
+        ].result()
         while self.partitions(name) < partitions:
             time.sleep(0.02)
         return name
@@ -148,9 +169,18 @@ class Broker:
     def partitions(self, topic):
         return len(self.admin.list_topics(topic, timeout=60).topics[topic].partitions)
 
+    def is_in_sync(self):
+        topics = self.admin.list_topics(timeout=60).topics.values()
+        return all(len(each.isrs) == self.replicas for topic in topics for each in topic.partitions.values())
+
     def produce(self, topic, messages):
         """Send values, (key, value) pairs or (key, value, partition) triples, in order."""
-        config = {"partitioner": "murmur2_random", "max.in.flight": 1, "message.max.bytes": 1 << 26}
+        config = {
+            "partitioner": "murmur2_random",
+            "enable.idempotence": self.replicas > 1,
+            "max.in.flight": 1,
+            "message.max.bytes": 1 << 26,
+        }
         producer = ck.Producer(self._config | config | {"queue.buffering.max.messages": 0})
         producer.list_topics(topic, timeout=60)
         errors = []
@@ -192,10 +222,14 @@ class Broker:
         return messages
 
 
+def require_java():
+    require(all(map(shutil.which, ("java", "keytool", "mvn"))), "Java 17 and Maven, for a real Kafka broker")
+
+
 @pytest.fixture(scope="session")
 def broker(request, tmp_path_factory):
     """The session's one broker, however many modules import this fixture."""
-    require(all(map(shutil.which, ("java", "keytool", "mvn"))), "Java 17 and Maven, for a real Kafka broker")
+    require_java()
     if _RUNNING not in request.config.stash:
         stack = ExitStack()
         request.config.add_cleanup(stack.close)

@@ -1,4 +1,4 @@
-"""Makes the real broker pass for one that has neither transactions nor idempotence."""
+"""Makes the real broker pass for one that lacks some requests, or has a managed service's limits."""
 
 import re
 import socket
@@ -6,8 +6,10 @@ import socketserver
 import threading
 from contextlib import contextmanager, suppress
 
-API_VERSIONS = 18
-HIDDEN = (22, 24, 25, 26, 28)  # InitProducerId, AddPartitionsToTxn, AddOffsetsToTxn, EndTxn, TxnOffsetCommit.
+API_VERSIONS, CREATE_TOPICS, DESCRIBE_CONFIGS = 18, 19, 32
+# InitProducerId, AddPartitionsToTxn, AddOffsetsToTxn, EndTxn, TxnOffsetCommit.
+TRANSACTIONS = (22, 24, 25, 26, 28)
+EVENT_HUBS_REQUEST_BYTES = 1_046_528
 
 
 def _frames(connection):
@@ -16,16 +18,32 @@ def _frames(connection):
             yield size + stream.read(int.from_bytes(size))
 
 
-def _hide(response):
+def _hide(response, hidden):
     """Renumber the entries (key, lowest version, highest version, no tags) to keys that do not exist."""
-    for key in HIDDEN:
+    for key in hidden:
         entry = re.compile(b"\0" + re.escape(bytes([key])) + b"(?=\0\0\0[\1-\x0f]\0\0)")
         response = response[:8] + entry.sub(lambda _, key=key: bytes([1, key]), response[8:])
     return response
 
 
-@contextmanager
 def without_transactions(broker):
+    return _relay(broker, TRANSACTIONS, lambda request: request)
+
+
+def managed(broker):
+    """As Event Hubs limits requests, and as MSK Serverless refuses segment settings. It shows no settings."""
+
+    def restrict(request):
+        if len(request) > EVENT_HUBS_REQUEST_BYTES:
+            raise ConnectionResetError
+        creates = int.from_bytes(request[4:6]) == CREATE_TOPICS
+        return request.replace(b"segment.", b"unknown.") if creates else request
+
+    return _relay(broker, [DESCRIBE_CONFIGS], restrict)
+
+
+@contextmanager
+def _relay(broker, hidden, alter):
     """Yields the address to connect to."""
     host, port = broker.address.split(":")
 
@@ -37,7 +55,7 @@ def without_transactions(broker):
                 for request in _frames(self.request):
                     if int.from_bytes(request[4:6]) == API_VERSIONS:
                         asked.add(request[8:12])
-                    upstream.sendall(request)
+                    upstream.sendall(alter(request))
                 upstream.shutdown(socket.SHUT_RDWR)
 
         def answer(self, upstream, asked):
@@ -45,7 +63,7 @@ def without_transactions(broker):
             with suppress(OSError):
                 for response in _frames(upstream):
                     self.request.sendall(
-                        _hide(response) if response[4:8] in asked else response.replace(real, own)
+                        _hide(response, hidden) if response[4:8] in asked else response.replace(real, own)
                     )
 
     with socketserver.ThreadingTCPServer((host, 0), Relay) as server:

@@ -78,6 +78,15 @@ def test_a_recreated_topic_is_read_from_its_start(rig):
     assert all(result["score"] is not None for result in rig.results()[1500:])
 
 
+def test_a_new_output_topic_says_how_to_keep_the_models(rig):
+    first, _ = run_through(rig, 1500)
+    rig.settings["output"] = [{"to": rig.broker.url(f"{rig.output}-new")}]
+    process = rig.start()
+    process.says(f"use --group {rig.group}\n")
+    process.stop()
+    assert "--group" not in first.log
+
+
 def test_state_that_does_not_fit_is_refused_and_kept(rig):
     run_through(rig, 1500)
     rig.settings["input"]["key"] = ["region"]

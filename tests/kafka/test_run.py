@@ -3,7 +3,6 @@
 import base64
 import json
 import subprocess
-import time
 from itertools import islice
 
 import confluent_kafka as ck
@@ -56,7 +55,6 @@ def test_a_series_spread_over_partitions_gets_one_model_and_its_points_in_time_o
     values = [value for _, value in islice(points(hosts=4 if keyed else 1), 40_000)]
     rig.broker.produce(rig.input, [(None, value, n % 3) for n, value in enumerate(values)])
     rig.sent = len(values)
-    time.sleep(1)  # Only a backlog is put in order: fresh points are never held back.
     process = rig.start()
     results = rig.finish()
 

@@ -48,6 +48,12 @@ def test_a_write_cut_at_any_message_leaves_the_version_before(compacted):
     assert restore(log, compacted=compacted) == {"web-1": values[-1]}
 
 
+def test_a_value_is_compressed_where_that_pays():
+    log = version(0, b"abc" * 1000)
+    assert sum(len(value) for _, value in log) < 100
+    assert restore(log) == {"web-1": b"abc" * 1000}
+
+
 def test_a_late_write_from_a_former_owner_does_not_win():
     assert restore(version(5, b"new") + version(4, b"old")) == {"web-1": b"new"}
 
@@ -63,8 +69,8 @@ def test_any_changed_byte_is_noticed():
 
 def test_a_newer_format_is_refused():
     [(key, value)] = version(0, b"abc")
-    with pytest.raises(StreamerError, match="format 2, from a newer streamer"):
-        restore([(key, b"\x02" + value[1:])])
+    with pytest.raises(StreamerError, match="format 3, from a newer streamer"):
+        restore([(key, b"\x03" + value[1:])])
 
 
 def test_a_tombstone_forgets_a_damaged_model():

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from streamer.pipeline import stages
-from streamer.pipeline.kafka.blocks import take
+from streamer.rows import take
 
 
 class Pairing:

@@ -1,24 +1,23 @@
-"""Points on their way to their keys' home partition: columns, already decoded, many to a message."""
-
-from __future__ import annotations
+"""The messages of the route topic: decoded points for one home partition, and their sender's watermarks."""
 
 import io
-from collections.abc import Mapping, Sequence
 
 import msgspec
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from streamer.batch import Batch
 from streamer.errors import StreamerError
 from streamer.pipeline.kafka.checkpoint import Seen
-from streamer.rows import take
+from streamer.pipeline.kafka.sparse import SparsePoints
 
-VERSION = 1
+VERSION = 2
+EARLIEST = -(1 << 62)  # Before any stamp, with room for subtraction.
 
 
-class _Columns(msgspec.Struct):
+class _Dense(msgspec.Struct):
+    """Points as version 1 wrote them."""
+
     keys: list[str]
     features: tuple[str, ...]
     origins: bytes
@@ -30,71 +29,64 @@ class _Columns(msgspec.Struct):
     kept: bytes | None  # Arrow IPC.
 
 
-class _Block(msgspec.Struct):
+class Block(msgspec.Struct):
+    """Times are in microseconds. The lateness travels with the points, so that a replay has the same."""
+
+    version: int = VERSION
+    epochs: dict[int, int] = {}  # Of each input partition.
+    batches: list[_Dense] = []  # Empty since version 2. Without it, 0.1.0 would skip the block as foreign.
+    points: bytes = b""  # `SparsePoints`, packed.
+    watermarks: dict[int, int] = {}  # By input partition: no earlier stamp is still to come.
+    behind: list[int] = []  # Those of them that are working through an old backlog.
+    newest: int = EARLIEST  # The latest stamp just forwarded, to any home.
+    partitions: int = 0  # Of the input.
+    lateness: int = 0
+
+
+class _Head(msgspec.Struct):
     version: int
-    epochs: dict[int, int]  # Of each input partition.
-    batches: list[_Columns]
 
 
-def origins(batch: Batch) -> NDArray[np.int32]:
-    return np.full(len(batch), batch.partition, np.int32) if batch.origins is None else batch.origins
+def pack(block: Block) -> bytes:
+    return msgspec.msgpack.encode(block)
 
 
-def pack(batches: Sequence[Batch], epochs: Mapping[int, int]) -> bytes:
-    columns = [
-        _Columns(
-            list(batch.keys),
-            batch.features,
-            origins(batch).astype("<i4").tobytes(),
-            batch.offsets.astype("<i8").tobytes(),
-            batch.times.astype("<M8[us]").tobytes(),
-            batch.key_index.astype("<i4").tobytes(),
-            batch.values.astype("<f8", copy=False).tobytes(),
-            None if batch.counters is None else batch.counters.tobytes(),
-            None if batch.kept is None else batch.kept.write_ipc(None, compression="lz4").getvalue(),
-        )
-        for batch in batches
-    ]
-    return msgspec.msgpack.encode(_Block(VERSION, dict(epochs), columns))
-
-
-def unpack(message: bytes, home: int, seen: Seen) -> list[Batch]:
-    """The block's points that `seen` does not cover; it then covers them.
+def unpack(message: bytes, seen: Seen) -> tuple[Block, list[SparsePoints]]:
+    """The block, and those of its points that `seen` does not cover; it then covers them.
 
     Without transactions, a process that crashes forwards some points twice.
     Raises ValueError if the message is no block.
     """
-    block = msgspec.msgpack.decode(message, type=_Block)
-    if block.version > VERSION:
+    if msgspec.msgpack.decode(message, type=_Head).version > VERSION:
         raise StreamerError("points were routed here by a newer streamer; upgrade this one")
-    batches, reached = [], dict(seen)
-    for batch in (_batch(columns, home) for columns in block.batches):
-        fresh, sources = np.ones(len(batch), np.bool_), origins(batch)
-        for origin in np.unique(sources).tolist():
-            epoch, rows = block.epochs[origin], sources == origin
+    block = msgspec.msgpack.decode(message, type=Block)
+    parts = [SparsePoints.unpack(block.points)] if block.points else list(map(_from_dense, block.batches))
+    unseen, reached = [], dict(seen)
+    for part in parts:
+        fresh, origins, offsets = np.ones(len(part), np.bool_), part.rows["origin"], part.rows["offset"]
+        for origin in np.unique(origins).tolist():
+            epoch, rows = block.epochs[origin], origins == origin
             if origin in seen and epoch == seen[origin][0]:
-                fresh[rows] = batch.offsets[rows] >= seen[origin][1]
-            reached[origin] = max(reached.get(origin, (0, 0)), (epoch, int(batch.offsets[rows].max()) + 1))
-        batches.append(batch if fresh.all() else take(batch, np.flatnonzero(fresh)))
+                fresh[rows] = offsets[rows] >= seen[origin][1]
+            reached[origin] = max(reached.get(origin, (0, 0)), (epoch, int(offsets[rows].max()) + 1))
+        if fresh.any():
+            unseen.append(part if fresh.all() else part.take(np.flatnonzero(fresh)))
     seen.update(reached)
-    return batches
+    return block, unseen
 
 
-def _batch(columns: _Columns, home: int) -> Batch:
-    def array(data: bytes, kind: str) -> NDArray:
-        return np.frombuffer(data, kind).copy()  # The kernels are compiled for writable arrays.
-
-    offsets = array(columns.offsets, "<i8")
-    shape = len(offsets), len(columns.features)
-    return Batch(
+def _from_dense(dense: _Dense) -> SparsePoints:
+    offsets = np.frombuffer(dense.offsets, "<i8").copy()
+    shape = len(offsets), len(dense.features)
+    batch = Batch(
         offsets=offsets,
-        times=array(columns.times, "<M8[us]"),
-        keys=columns.keys,
-        key_index=array(columns.key_index, "<i4"),
-        features=columns.features,
-        values=array(columns.values, "<f8").reshape(shape),
-        counters=None if columns.counters is None else array(columns.counters, "?").reshape(shape),
-        kept=None if columns.kept is None else pl.read_ipc(io.BytesIO(columns.kept)),
-        partition=home,
-        origins=array(columns.origins, "<i4"),
+        times=np.frombuffer(dense.times, "<M8[us]"),
+        keys=dense.keys,
+        key_index=np.frombuffer(dense.key_index, "<i4"),
+        features=dense.features,
+        values=np.frombuffer(dense.values, "<f8").reshape(shape),
+        counters=None if dense.counters is None else np.frombuffer(dense.counters, "i1").reshape(shape),
+        kept=None if dense.kept is None else pl.read_ipc(io.BytesIO(dense.kept)),
+        origins=np.frombuffer(dense.origins, "<i4").copy(),
     )
+    return SparsePoints.of(batch, np.full(len(batch), EARLIEST))

@@ -45,6 +45,7 @@ class Checkpoint(msgspec.Struct, kw_only=True):
     replay: int  # The stored models reflect all that was scored before this offset.
     seen: Seen = {}  # As of `replay`.
     stages: int = 0  # Which of two notes has the stages' state as of `replay`.
+    merge: int = 0  # Likewise for the routed points that were waiting.
 
     @property
     def delivered(self) -> int:

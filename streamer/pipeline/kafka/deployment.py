@@ -82,6 +82,8 @@ def deploy(settings: Settings, assumed_bytes: int, stack: ExitStack) -> Deployme
         info = topics.ensure(cluster, name, source.info.partitions, source.info.replicas, config)
         return Place(name, info, topics.room(cluster, name, assumed_bytes))
 
+    if not settings.kafka.group:
+        _warn_of_other_groups(cluster, group, source.name)
     state = place(f"{prefix_of(group)}-state", STATE_CONFIG)
     route = place(f"{prefix_of(group)}-route", ROUTE_CONFIG)
     _check(cluster, source, state, route)
@@ -117,8 +119,22 @@ def deploy(settings: Settings, assumed_bytes: int, stack: ExitStack) -> Deployme
     return Deployment(settings, cluster, group, source, state, route, writer, outbox, sinks)
 
 
+def _warn_of_other_groups(cluster: Cluster, group: str, topic: str) -> None:
+    """The default group changes with the output topic, which leaves the models behind."""
+    if cluster.describe(f"{prefix_of(group)}-state"):
+        return
+    pattern = re.compile(rf"(streamer-{re.escape(topic)}(-to-.+)?)-state")
+    if others := sorted(match[1] for match in map(pattern.fullmatch, cluster.topics()) if match):
+        log.warning(
+            "group %s is new, so it has no models: the default group is named after the output topic. "
+            "To keep the models and the position of an earlier run, use %s",
+            group,
+            " or ".join(f"--group {other}" for other in others),
+        )
+
+
 def _check(cluster: Cluster, source: Place, state: Place, route: Place) -> None:
-    if (policy := cluster.config(state.name).get("cleanup.policy", "compact")) != "compact":
+    if (policy := topics.config_of(cluster, state.name).get("cleanup.policy", "compact")) != "compact":
         raise StreamerError(
             f"topic {state.name} would lose models: its cleanup.policy is {policy}; use compact"
         )

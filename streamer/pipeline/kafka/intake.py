@@ -114,6 +114,11 @@ class Intake:
     def lag(self, log: Log) -> int:
         return max(0, self._queues[log].end - self.position(log))
 
+    def silence(self, log: Log) -> float:
+        """Seconds for which a log with nothing waiting has given nothing."""
+        queue = self._queues[log]
+        return 0.0 if queue.waiting else time.monotonic() - queue.last_read
+
     def take_oldest(self, logs: Sequence[Log], awaited: Sequence[Log]) -> dict[Log, Messages]:
         """From `logs`, the messages that precede all that they and the `awaited` have yet to send.
 

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -14,6 +14,7 @@ from streamer.errors import StreamerError
 from streamer.pipeline.kafka import blocks
 from streamer.pipeline.kafka.checkpoint import Checkpoint, Seen, next_epoch
 from streamer.pipeline.kafka.deployment import Deployment
+from streamer.pipeline.kafka.merge import Merge
 from streamer.pipeline.kafka.outbox import Outbox
 from streamer.pipeline.stages import Stages
 from streamer.rows import only, take
@@ -24,13 +25,15 @@ from streamer.transport.kafka.client import Committed, Log
 log = logging.getLogger(__name__)
 
 CHECKPOINT, ALERTS = b"checkpoint", b"alerts"
-STAGES = b"stages/0", b"stages/1"  # Written in turn, so that the checkpoint's own outlasts a write cut short.
+# Each pair is written in turn, so that the checkpoint's own outlasts a write cut short.
+STAGES, MERGE = (b"stages/0", b"stages/1"), (b"merge/0", b"merge/1")
 
 
 class _Snapshot(NamedTuple):
     offset: int
     seen: Seen
     stages: bytes
+    merge: bytes
     time: float
 
 
@@ -45,9 +48,11 @@ class Partition:
         self.route = Log(deployment.route.name, self.number) if self.number < deployment.homes else None
         self.store, self.point, self.jump = store, point, jump
         self.cursor = point.replay  # The models in memory reflect all before this offset.
+        self.scored = 0  # Points, replayed ones included.
         self.snapshot_time = time.time()  # When the stored models were last level with those in memory.
         self.scorer = Scorer(deployment.settings, store)
         self.scorer.max_bytes = max_bytes
+        self.merge = Merge(store.notes.get(MERGE[point.merge]))
         self._frozen = deployment.settings.state.frozen
         self._input_id = deployment.input.info.id
         self._seen = dict(point.seen)
@@ -81,13 +86,14 @@ class Partition:
         yield from self._score(batches, end)
 
     def score_routed(self, messages: Messages) -> Iterator[Results]:
-        for offset, block in zip(messages.offsets.tolist(), messages.values, strict=True):
+        for offset, message in zip(messages.offsets.tolist(), messages.values, strict=True):
             self.reach(offset)
             try:
-                batches = blocks.unpack(block or b"", self.number, self._seen)
+                block, parts = blocks.unpack(message or b"", self._seen)
             except ValueError:
                 log.warning("skipped offset %d of %s: streamer did not write it", offset, self.route)
-                batches = []
+                block, parts = blocks.Block(), []
+            batches = (batch for part in self.merge.add(block, parts) for batch in part.batches(self.number))
             yield from self._score(batches, offset + 1)
 
     def reach(self, offset: int) -> None:
@@ -100,7 +106,8 @@ class Partition:
         if not self._frozen:
             self.store.shelve(self.scorer.snapshot())
         self._owed = self.store.stamp(Stamp(self.point.epoch, self.cursor))
-        self._snapshot = _Snapshot(self.cursor, dict(self._seen), self._stages.dump(), time.time())
+        states = self._stages.dump(), self.merge.dump()
+        self._snapshot = _Snapshot(self.cursor, dict(self._seen), *states, time.time())
 
     def reroute(self, start: int) -> None:
         """From now on, forward the input and score the route from `start`. The models must be saved."""
@@ -116,6 +123,10 @@ class Partition:
     def offset(self, note: str) -> Committed:
         """For the group. A jump that is still to be taken stays as the operator left it."""
         return Committed(self.point.input, note) if self.jump is None else Committed(self.jump, "")
+
+    def touch(self) -> None:
+        """Have the next commit include its offset, so that the group fences what is sent in its name."""
+        self.store.notes.pop(CHECKPOINT, None)
 
     def changed(self, alerts: bytes) -> bool:
         notes = self.store.notes
@@ -133,22 +144,29 @@ class Partition:
         if self._snapshot and self._owed <= 0:
             point, saved, self._snapshot = self.point, self._snapshot, None
             point.replay, point.seen, self.snapshot_time = saved.offset, saved.seen, saved.time
-            if saved.stages != self.store.notes.get(STAGES[point.stages], b""):
-                point.stages = 1 - point.stages
-                self.store.write_note(outbox.append, STAGES[point.stages], saved.stages, stamp)
+            point.stages = self._write_in_turn(outbox, STAGES, point.stages, saved.stages)
+            point.merge = self._write_in_turn(outbox, MERGE, point.merge, saved.merge)
         self.store.write_note(outbox.append, CHECKPOINT, msgspec.json.encode(self.point), stamp)
+
+    def _write_in_turn(self, outbox: Outbox, names: tuple[bytes, bytes], current: int, value: bytes) -> int:
+        """Returns which of the notes has the value."""
+        if value == self.store.notes.get(names[current], b""):
+            return current
+        self.store.write_note(outbox.append, names[1 - current], value, Stamp(self.point.epoch, self.cursor))
+        return 1 - current
 
     def _new_epoch(self) -> None:
         self.point.epoch, self._ahead = next_epoch(self.point.epoch), []
         self.cursor = self.point.replay = self.point.delivered
 
-    def _score(self, batches: Sequence[Batch], end: int) -> Iterator[Results]:
+    def _score(self, batches: Iterable[Batch], end: int) -> Iterator[Results]:
         """No stored model may have been saved between the cursor and `end`."""
         silent = self.replaying
         for batch in self._stages.process(batches):
             if self._ahead and self.cursor < self._ahead[-1]:
                 batch = self._unlearned(batch)
             results = Results(batch, self.scorer.score(batch))
+            self.scored += len(batch)
             if not silent:
                 yield results
         self.reach(end)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from streamer.batch import Batch, Messages, Reject, Results
+from streamer.batch import Messages, Results
 from streamer.formats import MessageDecoder
 from streamer.notify import Notifier
 from streamer.pipeline.dispatch import Dispatcher
@@ -15,6 +15,7 @@ from streamer.pipeline.kafka import routing
 from streamer.pipeline.kafka.assignment import Assignment
 from streamer.pipeline.kafka.commit import Committer
 from streamer.pipeline.kafka.deployment import Deployment
+from streamer.pipeline.kafka.forwarder import Decoded, Forwarder
 from streamer.pipeline.kafka.intake import Intake
 from streamer.pipeline.kafka.partition import Partition
 from streamer.rows import take
@@ -28,7 +29,7 @@ log = logging.getLogger(__name__)
 # Between looks at the group. Each first waits for the commit under way, which slows a backlog.
 FOLLOW_SECONDS, BUSY_FOLLOW_SECONDS = 0.3, 1.5
 PROBE_SECONDS = 5.0  # After this much silence, ask whether the broker is still there.
-POINT_BYTES = 100  # In a block, roughly.
+POINT_BYTES = 30  # In a block, roughly.
 NO_ROWS = np.empty(0, np.int64)
 
 
@@ -47,6 +48,7 @@ class Session:
         self._intake = Intake(deployment.cluster.reader(deployment.group, wait_ms=50))
         self._assignment = Assignment(deployment, self._intake, notifier, seeds)
         self._committer = Committer(deployment, self._assignment, self._dispatcher, notifier)
+        self._forwarder = Forwarder(deployment, self._intake)
         self._at_home: set[int] = set()  # Partitions whose points have all been at home, so far.
         self._contact, self._followed = time.monotonic(), -FOLLOW_SECONDS
         self._busy = False
@@ -105,7 +107,8 @@ class Session:
             partition.take_jump()
             self._committer.settle([partition])
             self._intake.open(partition.input, partition.point.input)
-        if partition.route and not partition.routed and self._intake.peek(partition.route):
+            self._forwarder.restart(partition)
+        if not partition.routed and (not partition.route or self._intake.peek(partition.route)):
             self._reroute([partition])
 
     def _reroute(self, partitions: list[Partition]) -> None:
@@ -126,8 +129,9 @@ class Session:
             if not partition.route:
                 continue
             while spare > 0 and (block := self._intake.take(partition.route, 1)):
-                spare -= len(block.values[0] or b"")
+                before = partition.scored
                 self._deliver(partition.score_routed(block))
+                spare -= max(len(block.values[0] or b""), (partition.scored - before) * POINT_BYTES)
             partition.reach(self._intake.position(partition.route))
             crowded |= self._intake.peek(partition.route) is not None
         return crowded
@@ -143,6 +147,7 @@ class Session:
 
     def _take_input(self, partitions: list[Partition], crowded: bool) -> None:
         intake, by_log = self._intake, {partition.input: partition for partition in partitions}
+        self._forwarder.follow([each for each in partitions if each.routed])
         free = [each.input for each in partitions if each.number in self._at_home and not each.routed]
         taken = {source: messages for source in free if (messages := intake.take(source))}
         if not crowded:
@@ -151,12 +156,15 @@ class Session:
                 *(n for n, each in self._assignment.partitions.items() if each.replaying),
             ]
             awaited = [Log(self._deployment.input.name, number) for number in starting]
-            taken |= intake.take_oldest([source for source in by_log if source not in free], awaited)
+            rest = [each.input for each in partitions if not self._forwarder.is_ahead(each)]
+            taken |= intake.take_oldest([source for source in rest if source not in free], awaited)
         decoded = {by_log[source]: self._decoder.decode(messages) for source, messages in taken.items()}
 
         direct = {partition: batches for partition, batches in decoded.items() if not partition.routed}
         if any(
-            routing.strays(batch, self._deployment.homes) for batches in direct.values() for batch in batches
+            routing.strays(batch, taken[partition.input], self._deployment.homes)
+            for partition, batches in direct.items()
+            for batch in batches
         ):
             for source, messages in taken.items():
                 intake.put_back(source, messages)
@@ -165,30 +173,20 @@ class Session:
         for partition, batches in direct.items():
             self._at_home.add(partition.number)
             self._deliver(partition.score(batches, _end(taken[partition.input])))
-        if forwarded := {partition: batches for partition, batches in decoded.items() if partition.routed}:
-            self._forward(forwarded)
+        self._forward({each: (taken[each.input], some) for each, some in decoded.items() if each.routed})
         for partition in partitions:
             if partition.routed:
                 partition.point.input = intake.position(partition.input)
             else:
                 partition.reach(intake.position(partition.input))
 
-    def _forward(self, decoded: dict[Partition, list[Batch]]) -> None:
-        deployment = self._deployment
-        batches = [batch for some in decoded.values() for batch in some]
-        epochs = {partition.number: partition.point.epoch for partition in decoded}
-        rejects = {
-            each.number: [reject for batch in some for reject in batch.rejects]
-            for each, some in decoded.items()
-        }
-        for number, routed in routing.route(batches, deployment.homes, epochs, deployment.route.room):
-            if isinstance(routed, Reject):
-                rejects[number].append(routed)
-            else:
-                deployment.outbox.append(Log(deployment.route.name, number), b"", routed, None)
-        for partition, some in decoded.items():
-            if rejects[partition.number]:
-                batch = replace(take(some[0], NO_ROWS), rejects=rejects[partition.number])
+    def _forward(self, decoded: Decoded) -> None:
+        """Rejects are not routed: they are reported where they were found."""
+        too_large = self._forwarder.forward(decoded)
+        for partition, (_, batches) in decoded.items():
+            rejects = [reject for batch in batches for reject in batch.rejects]
+            if rejects := rejects + too_large.get(partition.number, []):
+                batch = replace(take(batches[0], NO_ROWS), rejects=rejects)
                 self._dispatcher.deliver(Results(batch, partition.scorer.score(batch)))
 
     def _deliver(self, scored: Iterable[Results]) -> None:

@@ -29,6 +29,10 @@ class Unsupported(Interrupted):
     """The broker does not implement a request."""
 
 
+class Disallowed(StreamerError):
+    """The cluster's policy forbids a topic's settings."""
+
+
 class Log(NamedTuple):
     """One partition of one topic."""
 
@@ -107,6 +111,10 @@ class Cluster(Protocol):
     """A connection to the brokers. Closing it aborts any open transaction, and closes all that it made."""
 
     id: str
+    request_bytes: int | None  # The user's limit on a request's size.
+
+    def topics(self) -> list[str]:
+        """Those that this user may see."""
 
     def describe(self, topic: str) -> TopicInfo | None: ...
 
@@ -146,6 +154,11 @@ def messages(
 def refusal(servers: str, action: str, cause: object) -> StreamerError:
     remedy = "check [kafka.properties], and the ACLs that docs/kafka.md lists"
     return StreamerError(f"Kafka at {servers} refused to {action}: {cause}; {remedy}")
+
+
+def disallowed(servers: str, action: str, cause: object) -> Disallowed:
+    remedy = "create it by hand, with settings that this cluster allows"
+    return Disallowed(f"Kafka at {servers} refused to {action}: {cause}; {remedy}")
 
 
 def failure(servers: str, action: str, cause: object) -> str:

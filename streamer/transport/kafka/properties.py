@@ -32,6 +32,7 @@ RESERVED = {
     "partitioner": None,
 }
 
+MIN_REQUEST_BYTES = 1 << 16
 REFERENCE = re.compile(r"\$\{(env|file):([^}]+)\}")
 
 
@@ -44,6 +45,16 @@ def resolve(table: Mapping[str, Any]) -> dict[str, Any]:
             raise StreamerError(f"kafka.properties has {name}, which streamer sets itself; {remedy}")
         properties[name] = _fill(name, value) if isinstance(value, str) else value
     return properties
+
+
+def request_limit(properties: Mapping[str, Any]) -> int | None:
+    """Under kafka-python's name or librdkafka's."""
+    for name in ("max.request.size", "message.max.bytes"):
+        if name in properties:
+            if not str(properties[name]).isdecimal() or int(properties[name]) < MIN_REQUEST_BYTES:
+                raise StreamerError(f"kafka.properties: {name} must be a number from {MIN_REQUEST_BYTES}")
+            return int(properties[name])
+    return None
 
 
 def _flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

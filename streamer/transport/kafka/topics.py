@@ -11,16 +11,19 @@ from streamer.transport.kafka.address import Address, parse
 from streamer.transport.kafka.client import (
     MAX_MESSAGE_BYTES,
     Cluster,
+    Disallowed,
     Interrupted,
     Keys,
     TopicInfo,
+    Unsupported,
     Values,
     connect,
 )
 
 log = logging.getLogger(__name__)
 
-USUAL_MESSAGE_BYTES = 1 << 20  # Brokers' default limit.
+USUAL_MESSAGE_BYTES = 1_000_000  # Within brokers' default limit, and Event Hubs' on a whole request.
+REQUEST_SHARE = 0.95  # Of a request, what messages may take.
 FRAMING_BYTES = 128  # What Kafka adds to a lone message, at most.
 BATCH_BYTES = 256 << 10
 UNFLUSHED_BYTES = 4 << 20  # Past this, a sender waits for the broker.
@@ -42,7 +45,12 @@ def ensure(
     """Describe a topic, creating it first if it is missing."""
     if info := cluster.describe(topic):
         return info
-    created = cluster.create(topic, partitions, replicas, config)
+    try:
+        created = cluster.create(topic, partitions, replicas, config)
+    except Disallowed:  # Managed clusters keep the tuning to themselves.
+        essential = {name: value for name, value in config.items() if name == "cleanup.policy"}
+        created = cluster.create(topic, partitions, -1, essential)
+        log.info("this cluster restricts topics' settings, so %s has its defaults", topic)
     deadline = time.monotonic() + CREATION_SECONDS
     while not (info := cluster.describe(topic)):
         if time.monotonic() > deadline:
@@ -55,9 +63,18 @@ def ensure(
 
 def room(cluster: Cluster, topic: str, assumed: int = USUAL_MESSAGE_BYTES) -> int:
     """The most bytes of key and value in one message. `assumed` stands in for a limit that is hidden."""
-    return (
-        min(int(cluster.config(topic).get("max.message.bytes", assumed)), MAX_MESSAGE_BYTES) - FRAMING_BYTES
-    )
+    limit = min(int(config_of(cluster, topic).get("max.message.bytes", assumed)), MAX_MESSAGE_BYTES)
+    if cluster.request_bytes:
+        limit = min(limit, int(REQUEST_SHARE * cluster.request_bytes))
+    return limit - FRAMING_BYTES
+
+
+def config_of(cluster: Cluster, topic: str) -> dict[str, str]:
+    """Empty where it is hidden."""
+    try:
+        return cluster.config(topic)
+    except Unsupported:
+        return {}
 
 
 class Topic:

@@ -24,7 +24,7 @@ from streamer.transport.kafka import client
 from streamer.transport.kafka.client import Bounds, Log, TopicInfo
 from streamer.transport.kafka.confluent.faults import Faults, ignoring
 from streamer.transport.kafka.confluent.streams import LogReader, Member, Writer
-from streamer.transport.kafka.properties import resolve
+from streamer.transport.kafka.properties import request_limit, resolve
 
 LEADER_CHANGES = {
     KafkaError.NOT_LEADER_FOR_PARTITION,
@@ -41,11 +41,16 @@ class ConfluentCluster:
     def __init__(self, settings: Kafka, servers: str) -> None:
         self._servers, self._faults = servers, Faults(servers, settings.timeout_seconds)
         self._properties = resolve(settings.properties)
+        self.request_bytes = request_limit(self._properties)
         self._made = ExitStack()
         self._admin = self._make(AdminClient, {})
         self._faults.poll = partial(self._admin.poll, 0)
         with self._faults.explained("connect"):
             self.id = self._admin.describe_cluster(request_timeout=self._faults.timeout).result().cluster_id
+
+    def topics(self) -> list[str]:
+        with self._faults.explained("list topics"):
+            return list(self._admin.list_topics(timeout=self._faults.timeout).topics)
 
     def describe(self, topic: str) -> TopicInfo | None:
         with self._faults.explained(f"describe topic {topic}"), ignoring(KafkaError.UNKNOWN_TOPIC_OR_PART):
@@ -129,6 +134,7 @@ class ConfluentCluster:
             "enable.auto.commit": False,
             "auto.offset.reset": "error",
             "isolation.level": "read_committed",
+            "group.protocol": "classic",  # Whatever the library's default. The newer has no eager rebalance.
         }
         consumer = self._make(Consumer, {**fixed, **config, "group.id": group})
         self._made.callback(consumer.close)

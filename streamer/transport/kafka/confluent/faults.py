@@ -21,8 +21,8 @@ REFUSALS = {
     KafkaError.TOPIC_EXCEPTION,
     KafkaError.INCONSISTENT_GROUP_PROTOCOL,
     KafkaError.FENCED_INSTANCE_ID,
-    KafkaError.POLICY_VIOLATION,
 }
+POLICIES = {KafkaError.POLICY_VIOLATION, KafkaError.INVALID_CONFIG}
 INTERRUPTIONS = {
     KafkaError.MSG_SIZE_TOO_LARGE: client.TooLarge,
     KafkaError._UNSUPPORTED_FEATURE: client.Unsupported,
@@ -47,6 +47,8 @@ class Faults:
             error = exception.args[0]
             if when >= began and error.code() in (KafkaError._TIMED_OUT, KafkaError._TRANSPORT):
                 error = reported
+            if error.code() in POLICIES:
+                raise client.disallowed(self._servers, action, error.str()) from None
             if error.code() in REFUSALS:
                 raise client.refusal(self._servers, action, error.str()) from None
             message = client.failure(self._servers, action, error.str())

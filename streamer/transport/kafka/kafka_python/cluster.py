@@ -18,13 +18,16 @@ from streamer.transport.kafka.kafka_python.config import translate
 from streamer.transport.kafka.kafka_python.faults import Faults, within
 from streamer.transport.kafka.kafka_python.private import Consumer, Network, Producer
 from streamer.transport.kafka.kafka_python.streams import LogReader, Member, Writer
-from streamer.transport.kafka.properties import resolve
+from streamer.transport.kafka.properties import request_limit, resolve
+from streamer.transport.kafka.topics import REQUEST_SHARE, USUAL_MESSAGE_BYTES
 
 
 class KafkaPythonCluster:
     def __init__(self, settings: Kafka, servers: str) -> None:
         self._servers, self._faults = servers, Faults(servers, settings.timeout_seconds)
-        self._properties = translate(resolve(settings.properties))
+        properties = resolve(settings.properties)
+        self.request_bytes = request_limit(properties)
+        self._properties = translate(properties, settings.timeout_seconds)
         self._made = ExitStack()
         try:
             self._admin = self._make(KafkaAdminClient)
@@ -32,6 +35,9 @@ class KafkaPythonCluster:
         except BaseException:
             self.close()
             raise
+
+    def topics(self) -> list[str]:
+        return self._faults.ask("list topics", self._admin.list_topics)
 
     def describe(self, topic: str) -> TopicInfo | None:
         def describe() -> TopicInfo | None:
@@ -90,7 +96,7 @@ class KafkaPythonCluster:
             transactional_id=transactional_id,
             batch_size=min(batch_bytes, self._properties.get("batch_size", batch_bytes)),
             linger_ms=self._properties.get("linger_ms", 100 if transactional_id else 5),
-            max_request_size=2 * client.MAX_MESSAGE_BYTES,
+            max_request_size=int(REQUEST_SHARE * (self.request_bytes or USUAL_MESSAGE_BYTES)),
             max_block_ms=self._faults.timeout * 1000,
         )
         self._made.callback(producer.close)
@@ -121,7 +127,12 @@ class KafkaPythonCluster:
                 self._made.callback(_quietly, made.close)
             return made
 
-        defaults = {"metrics_enabled": False, "bootstrap_timeout_ms": self._faults.timeout * 1000}
+        defaults = {
+            "metrics_enabled": False,
+            "bootstrap_timeout_ms": self._faults.timeout * 1000,
+            "socket_connection_setup_timeout_ms": self._faults.timeout
+            * 200,  # Leaves time for other brokers.
+        }
         fixed = {
             "bootstrap_servers": self._servers,
             "allow_auto_create_topics": False,

@@ -8,9 +8,11 @@ from typing import Any
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 
 from streamer.errors import StreamerError
+from streamer.transport.kafka.kafka_python import logins
 
 # Its names for the properties that differ from librdkafka's by more than underscores for dots.
 NAMES = {
+    "message.max.bytes": "max_request_size",
     "sasl.mechanisms": "sasl_mechanism",
     "sasl.username": "sasl_plain_username",
     "sasl.password": "sasl_plain_password",
@@ -24,9 +26,11 @@ PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 KNOWN = KafkaAdminClient.DEFAULT_CONFIG | KafkaConsumer.DEFAULT_CONFIG | KafkaProducer.DEFAULT_CONFIG
 
 
-def translate(properties: Mapping[str, Any]) -> dict[str, Any]:
+def translate(properties: Mapping[str, Any], timeout: float) -> dict[str, Any]:
     translated = {}
     for dotted, value in properties.items():
+        if dotted in logins.OIDC_PROPERTIES:
+            continue
         name = NAMES.get(dotted, dotted.replace(".", "_"))
         if name not in KNOWN:
             raise StreamerError(
@@ -44,4 +48,8 @@ def translate(properties: Mapping[str, Any]) -> dict[str, Any]:
         raise StreamerError(
             f"kafka.properties: security.protocol is {protocol!r}; use {', '.join(PROTOCOLS)}"
         )
+    if translated.get("sasl_mechanism") == "OAUTHBEARER":
+        translated["sasl_oauth_token_provider"] = logins.OidcTokens(properties, timeout)
+    elif translated.get("sasl_mechanism") == "AWS_MSK_IAM":
+        logins.require_aws()
     return translated

@@ -24,9 +24,9 @@ REFUSALS = (
     errors.InvalidTopicError,
     errors.InconsistentGroupProtocolError,
     errors.FencedInstanceIdError,
-    errors.PolicyViolationError,
     errors.UnsupportedCodecError,
 )
+POLICIES = errors.PolicyViolationError, errors.InvalidConfigurationError
 TELLING = (*REFUSALS, errors.KafkaConnectionError)  # Of the errors that the library only logs.
 INTERRUPTIONS = (
     (errors.MessageSizeTooLargeError, client.TooLarge),
@@ -45,6 +45,8 @@ class Faults:
         try:
             yield
         except (errors.KafkaError, TimeoutError) as error:
+            if isinstance(error, POLICIES):
+                raise client.disallowed(self._servers, action, error) from None
             logged = [each for each in self._logged.since(began) if isinstance(each, TELLING)]
             causes = [*error.args, error, *logged]
             if refused := next((cause for cause in causes if isinstance(cause, REFUSALS)), None):

@@ -18,6 +18,19 @@ from kafka.protocol.producer import EndTxnRequest
 class Network(KafkaNetClient):
     """A client's connections, passed as its `kafka_client`, so that a failed start can close them."""
 
+    def __init__(self, **config: Any) -> None:
+        """The original spends a whole start on one broker picked at random, even if that is frozen."""
+        super().__init__(**config)
+        manager = self._manager
+        connect, listed = manager.get_connection, manager.cluster.bootstrap_brokers
+
+        def least_failed() -> list[Any]:
+            failures = [(manager._backoff.get(each.node_id, (0,))[0], each) for each in listed()]
+            return [each for count, each in failures if count == min(count for count, _ in failures)]
+
+        manager.get_connection = lambda node, timeout_ms=None, **options: connect(node, **options)
+        manager.cluster.bootstrap_brokers = least_failed
+
     def require_transactions(self) -> None:
         """Raises if the broker lacks them."""
         self.api_version(EndTxnRequest, max_version=3)
@@ -58,6 +71,9 @@ class Producer(KafkaProducer):
 
     def _partition(self, topic: str, partition: int, *_: object) -> int:
         return partition  # Always given. The original lists the cluster's topics for each message.
+
+    def _ensure_valid_record_size(self, size: int) -> None:
+        """A message above the limit on requests goes in one of its own. The topic may allow it."""
 
     def flush(self, timeout: float | None = None) -> None:
         if not self.closing:
