@@ -64,7 +64,7 @@ def test_unordered_and_missing_times_are_drawn_in_order(tmp_path):
     assert series["timed"]
     assert series["range"][1] - series["range"][0] == 599 * 60_000
     assert (np.diff(series["features"][0]["x"]) >= 0).all()
-    assert "Time runs backwards" in series["notes"][0]
+    assert "Time runs backwards" not in str(series["notes"])  # A file is scored in order of time.
 
 
 def test_keys_with_different_fields_show_their_own(tmp_path):

@@ -39,7 +39,7 @@ def test_flags_override_variables_which_override_the_file(settings):
 
 def test_a_variable_can_name_the_file(tmp_path):
     (tmp_path / "a.toml").write_text('input.time = "at"')
-    assert load(None, {"STREAMER_CONFIG": str(tmp_path / "a.toml")}, {}).input.time == "at"
+    assert load(None, {"STREAMER_CONFIG": str(tmp_path / "a.toml")}, {}).input.time == ("at",)
 
 
 def test_variables_of_each_kind(settings):
@@ -56,7 +56,7 @@ def test_variables_of_each_kind(settings):
         },
     )
     assert found.input.key == ("host", "region")
-    assert (found.state.frozen, found.state.dir, found.input.time) == (False, "2026", None)
+    assert (found.state.frozen, found.state.dir, found.input.time) == (False, "2026", ())
     assert found.model.periods_seconds == (60, 3600)
     assert found.notify.labels == {"team": "db"}
     assert found.notify.webhook == ("http://127.0.0.1/a?b=1,2", "http://127.0.0.1/c")
