@@ -158,7 +158,10 @@ class Results(NamedTuple):
         return reasons(self.batch.features, (column[row] for column in v.why))
 
     def incident_id(self, row: int) -> str:
-        """The same from an incident's firing to its resolving, and on every replay."""
-        opened = self.verdicts.opened_point[row], self.verdicts.opened_time[row].astype(np.int64)
-        identity = f"{opened[0]} {opened[1]} {self.batch.key(row)}"
-        return hashlib.blake2b(identity.encode(), digest_size=8).hexdigest()
+        point, time = self.verdicts.opened_point[row], self.verdicts.opened_time[row].astype(np.int64)
+        return incident_id(self.batch.key(row), int(point), int(time))
+
+
+def incident_id(key: str, opened_point: int, opened_time: int) -> str:
+    """The same from an incident's firing to its resolving, and on every replay."""
+    return hashlib.blake2b(f"{opened_point} {opened_time} {key}".encode(), digest_size=8).hexdigest()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamer.batch import FIRING, RESOLVED, Reason, Results
+from streamer.batch import CAUSE_NAMES, ESCALATED, FIRING, RESOLVED, Reason, Results
 
 Rows = NDArray[np.intp]
 
@@ -19,7 +19,7 @@ class Moment(NamedTuple):
     offset: int
     time: np.datetime64
     score: float
-    why: tuple[Reason, ...]  # Empty unless it is an anomaly.
+    why: tuple[Reason, ...]  # Empty unless it is an anomaly, or ends an incident that adapted.
 
 
 @dataclass(slots=True)
@@ -36,6 +36,13 @@ class Incident:
     anomalies: int
     fired: bool  # Whether `first` is the point that fired.
     resolved: bool
+    escalations: list[Moment]
+    cause: str | None  # Once it is resolved: "recovered" or "adapted".
+    levels: tuple[Reason, ...]  # If it adapted: each new level as the value, and the old as expected.
+
+    @property
+    def status(self) -> str:
+        return self.cause or ("escalated" if self.escalations else "firing")
 
     def extend(self, later: "Incident") -> None:
         """Add what a later batch showed of it."""
@@ -43,6 +50,8 @@ class Incident:
             self.last_anomaly = later.last_anomaly
             if not self.anomalies or later.peak.score > self.peak.score:
                 self.peak = later.peak
+        self.escalations += later.escalations
+        self.cause, self.levels = later.cause, later.levels
         self.last, self.anomalies, self.resolved = (
             later.last,
             self.anomalies + later.anomalies,
@@ -75,13 +84,19 @@ class Incidents:
         self.anomalies = np.add.reduceat(anomaly.astype(np.int64), starts)[order]
         self.key = key[self.first]  # A place in the batch's keys.
         self.fired, self.resolved = v.alert[self.first] == FIRING, v.alert[self.last] == RESOLVED
+        self._escalations: dict[int, list[int]] = {}  # Rows, by the incident's first.
+        places = np.flatnonzero(v.alert[rows] == ESCALATED)
+        firsts = rows[starts[np.searchsorted(starts, places, "right") - 1]]
+        for first, row in zip(firsts.tolist(), rows[places].tolist(), strict=True):
+            self._escalations.setdefault(first, []).append(row)
 
     def __len__(self) -> int:
         return len(self.first)
 
     def __getitem__(self, number: int) -> Incident:
         row, peak = int(self.first[number]), int(self.peak[number])
-        first = self._moment(row)
+        first, last = self._moment(row), int(self.last[number])
+        cause = CAUSE_NAMES.get(int(self._results.verdicts.cause[last]))
         return Incident(
             id=self._results.incident_id(row),
             key=self._results.batch.key(row),
@@ -89,10 +104,13 @@ class Incidents:
             first=first,
             peak=first if peak == row else self._moment(peak),
             last_anomaly=self._start + int(self.last_anomaly[number]),
-            last=self._start + int(self.last[number]),
+            last=self._start + last,
             anomalies=int(self.anomalies[number]),
             fired=bool(self.fired[number]),
             resolved=bool(self.resolved[number]),
+            escalations=[self._moment(each) for each in self._escalations.get(row, ())],
+            cause=cause,
+            levels=tuple(self._results.why(last)) if cause else (),
         )
 
     def of_keys(self, keys: Container[str]) -> NDArray[np.bool_]:

@@ -21,5 +21,8 @@ class Sink:
     def rewind(self, marks: Mapping[str, bytes]) -> None:
         """Take back what was written since these marks, as it is about to be written again."""
 
+    def reopen(self) -> None:
+        """Start again any file that has been moved away. Another thread may call it."""
+
     def close(self) -> None:
         pass

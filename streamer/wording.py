@@ -43,6 +43,13 @@ def explanation(reasons: Sequence[Reason], name: Callable[[str], str] = printabl
     return "; ".join(f"{name(reason.feature)} {complaint(reason)}" for reason in reasons)
 
 
+def new_levels(levels: Sequence[Reason], name: Callable[[str], str] = printable) -> str:
+    """Of an incident that adapted."""
+    return "; ".join(
+        "{} is now {}, and was {}".format(name(each.feature), *contrast(each)) for each in levels
+    )
+
+
 def complaint(reason: Reason) -> str:
     return COMPLAINTS[reason.kind].format(*contrast(reason))
 

@@ -15,6 +15,7 @@ from contextlib import ExitStack, closing, suppress
 from multiprocessing.connection import Connection, wait
 
 from streamer import logs, metrics
+from streamer.control.reload import Hangups
 from streamer.errors import StreamerError
 from streamer.metrics.readout import Pulse, Readout
 from streamer.settings import Settings
@@ -35,6 +36,7 @@ def supervise(settings: Settings, work: Work) -> None:
     with ExitStack() as stack:
         for number in (signal.SIGINT, signal.SIGTERM):
             stack.callback(signal.signal, number, signal.signal(number, lambda n, _: signals.append(n)))
+        hangups = Hangups()
         if settings.monitoring.metrics is not None:
             from streamer.metrics.server import Server
 
@@ -45,6 +47,7 @@ def supervise(settings: Settings, work: Work) -> None:
         for worker in workers:
             worker.start()
             stack.callback(worker.kill)
+        hangups.obey(lambda: _hang_up(workers))
         log.info("started %d workers: %s", len(workers), ", ".join(f"pid {w.process.pid}" for w in workers))
 
         while not signals and all(worker.process.is_alive() for worker in workers):
@@ -75,9 +78,11 @@ class _Worker:
 
     def start(self) -> None:
         # Ctrl-C goes to the whole process group. A worker ignores it, and is stopped by SIGTERM.
-        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        # Nor may SIGHUP kill one that is still starting.
+        handlers = {n: signal.signal(n, signal.SIG_IGN) for n in (signal.SIGINT, signal.SIGHUP)}
         self.process.start()
-        signal.signal(signal.SIGINT, handler)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
         self._outbox.close()
 
     def receive(self) -> None:
@@ -108,6 +113,12 @@ class _Worker:
             # SIGTERM kills only a worker that is still starting, and so has nothing to save.
             return None if code == -signal.SIGTERM else f"{name} was killed by {signal.Signals(-code).name}"
         return f"{name} ended with status {code}; its error is above" if code else None
+
+
+def _hang_up(workers: list[_Worker]) -> None:
+    for worker in workers:
+        if worker.process.pid and not wait([worker.process.sentinel], timeout=0):
+            os.kill(worker.process.pid, signal.SIGHUP)
 
 
 def _receive(workers: list[_Worker]) -> None:

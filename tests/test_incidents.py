@@ -3,6 +3,7 @@ import pytest
 
 from streamer.batch import FIRING, RESOLVED
 from streamer.incidents import IncidentLog
+from streamer.terminal.incidents import account
 from tests.notify.scripted import results as scripted
 from tests.terminal.made_up import in_parts, made_up
 
@@ -45,6 +46,20 @@ def test_one_that_opened_before_the_run_has_not_fired_in_it(size):
     results = scripted(("a", "lull", None), ("a", "anomaly", None), ("a", "resolve", None))
     (incident,) = incidents_of(results, size)
     assert (incident.fired, incident.peak.row, incident.anomalies, incident.resolved) == (False, 1, 1, True)
+
+
+@pytest.mark.parametrize("size", [1, 4, 9])
+def test_escalations_and_the_cause_belong_to_their_own_incident(size):
+    script = "a fire, b fire, b escalate, a anomaly, a escalate, b resolve, a escalate, a adapt, b fire"
+    a, b, later = incidents_of(scripted(*((*step.split(), None) for step in script.split(", "))), size)
+    assert [[moment.row for moment in each.escalations] for each in (a, b, later)] == [[4, 6], [2], []]
+    assert [each.status for each in (a, b, later)] == ["adapted", "recovered", "firing"]
+    assert [(level.value, level.expected) for level in a.levels + b.levels] == [(97, 41.2)]
+    assert account(a).splitlines() == [
+        "cpu was 97, expected 41.2",
+        "then cpu was 970, expected 41.2",
+        "cpu is now 97, and was 41.2",
+    ]
 
 
 def test_a_calm_stream_has_none():

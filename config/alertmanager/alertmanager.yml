@@ -1,8 +1,9 @@
 route:
   receiver: on-call
   group_by: [alertname, topic] # Many keys in trouble at once make one page.
-  group_wait: 5s # An incident that ends sooner than this pages nobody.
-  group_interval: 1m
+  # Keep both under streamer's notify.min_firing_seconds (45), or a short incident is never seen firing.
+  group_wait: 5s
+  group_interval: 30s
   repeat_interval: 4h
 
 inhibit_rules:

@@ -5,7 +5,8 @@ groups:
       - record: job:streamer_consumer_lag_messages:sum
         expr: sum by (job) (max by (job, partition) (streamer_consumer_lag_messages))
 
-      # For those who page through Prometheus alone. It is quiet while a backlog is replayed.
+      # For those who page through Prometheus alone. It is quiet while a backlog is replayed,
+      # and does not count keys that have stopped reporting.
       - alert: StreamerIncidentOpen
         expr: |
           sum by (job) (streamer_open_incidents) > 0

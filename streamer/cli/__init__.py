@@ -15,6 +15,7 @@ COMMANDS = {
     "demo": "Find the anomalies in a real series that ships with the program.",
     "check": "Validate settings and show how a source would be read.",
     "fit": "Build models from past data.",
+    "models": "See what is known of each key; accept, mute, reset or forget it.",
     "evaluate": "Measure detection on labelled history.",
     "report": "Draw a series, its incidents and its model on one HTML page.",
     "generate": "Write a seeded test stream.",

@@ -9,6 +9,7 @@ import click
 
 from streamer import logs
 from streamer.errors import StreamerError
+from streamer.settings import Settings
 from streamer.settings.load import load
 
 # The setting behind each is in `settings.load.FLAGS`.
@@ -51,6 +52,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
 }
 INPUT = ("source", "format", "key", "time", "features", "ignore", "query", "step", "since", "until")
 ALL = ("source", *OPTIONS)
+READ = "streamer.read"  # In click's context.
 
 Command = Callable[..., Any]
 
@@ -58,14 +60,16 @@ Command = Callable[..., Any]
 def with_settings(*names: str) -> Callable[[Command], Command]:
     """Give a command `--config` and the named flags, set up its logs, and pass it the `settings`.
 
-    "source" is the optional SOURCE argument. The command's own options pass through.
+    "source" is the optional SOURCE argument, and "--source" the same as a flag.
+    The command's own options pass through.
     """
 
     def decorate(function: Command) -> Command:
         @functools.wraps(function)
         def command(config: str | None, **options: Any) -> Any:
-            flags = {name: value for name in names if (value := options.pop(name))}
-            settings = load(config, os.environ, flags)
+            flags = {name: value for each in names if (value := options.pop(name := each.lstrip("-")))}
+            click.get_current_context().meta[READ] = read = functools.partial(_read, config, flags)
+            settings = read()
             if not settings.prometheus.named_queries():
                 _refuse_stray_url(flags)
             logs.configure(settings.monitoring)
@@ -80,6 +84,15 @@ def with_settings(*names: str) -> Callable[[Command], Command]:
     return decorate
 
 
+def settings_reader() -> Callable[[], Settings]:
+    """Reads the running command's settings again. It can be sent to a worker."""
+    return click.get_current_context().meta[READ]
+
+
+def _read(config: str | None, flags: dict[str, Any]) -> Settings:
+    return load(config, os.environ, flags)
+
+
 def _refuse_stray_url(flags: dict[str, Any]) -> None:
     """In `--webhook URL1 URL2` the second is taken for the source, and messages about that would show it."""
     receivers = [name for name in ("webhook", "slack", "alertmanager") if name in flags]
@@ -91,5 +104,7 @@ def _refuse_stray_url(flags: dict[str, Any]) -> None:
 def _parameter(name: str) -> Callable[[Command], Command]:
     if name == "source":
         return click.argument("source", required=False, type=click.Path())
+    if name == "--source":
+        return click.option(name, metavar="URL", help="The kafka://HOST:PORT/TOPIC that the detector reads.")
     option = OPTIONS[name]
     return click.option(f"--{name.replace('_', '-')}", multiple="is_flag" not in option, **option)

@@ -8,15 +8,17 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from streamer.cli.options import ALL, with_settings
+from streamer.cli.options import ALL, settings_reader, with_settings
+from streamer.control.reload import Hangups, reload
 from streamer.errors import StreamerError
 from streamer.settings import Settings
 from streamer.sources import Source, source_of
@@ -50,9 +52,9 @@ def command(settings: Settings) -> None:
         if settings.kafka.workers > 1:
             from streamer.workers import supervise
 
-            supervise(settings, work)
+            supervise(settings, partial(work, read=settings_reader()))
         else:
-            work(settings)
+            work(settings, settings_reader())
     except StreamerError as error:
         if settings.monitoring.log_format == "text":
             raise
@@ -60,9 +62,9 @@ def command(settings: Settings) -> None:
         sys.exit(1)
 
 
-def work(settings: Settings) -> None:
-    """The life of one process."""
-    stop = Stop()  # Before the slow imports, so that an early signal is heard.
+def work(settings: Settings, read: Callable[[], Settings]) -> None:
+    """The life of one process. `read` gives the settings afresh."""
+    stop, hangups = Stop(), Hangups()  # Before the slow imports, so that an early signal is heard.
     source = source_of(settings)
     with _quick_imports():
         from streamer import metrics
@@ -79,11 +81,12 @@ def work(settings: Settings) -> None:
         notifier = stack.enter_context(closing(Notifier(settings, source.labels, durable=durable)))
         counter = stack.enter_context(closing(metrics.serve(settings, status, notifier)))
         sinks = [stack.enter_context(closing(sink)) for sink in open_sinks(source, stop, stdout=not live)]
-        sinks.append(stack.enter_context(closing(RuleWatch(settings.features))))
+        sinks.append(stack.enter_context(closing(RuleWatch(settings))))
         if view := _view(source, status, live):
             sinks.append(stack.enter_context(closing(view)))
         if source.keyboard:
             log.info("reading points from the keyboard until Ctrl-D; or pipe them in, or name a file")
+        hangups.obey(partial(reload, source, read, notifier, sinks))
         loop.run(source, [*sinks, notifier, counter], status, notifier, stop)
     if stop.signal and source.finite and status.input_progress != 1:
         sys.exit(128 + stop.signal)  # A stream ends this way, but a file was left unfinished.

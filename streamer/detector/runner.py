@@ -2,29 +2,28 @@
 
 import functools
 import logging
-from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from collections.abc import Callable, Iterator
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from streamer.batch import MAX_REASONS, Batch, Verdicts
 from streamer.detector.bank import Bank, Names, name_codes
+from streamer.detector.modes import MAINTENANCE, USUAL, split
 from streamer.model import layout, network, seasons, som
 from streamer.model.compile import CACHE, specialised
 from streamer.model.plan import Options, Plan, Rows, Rule, Weights
 from streamer.model.queues import Queues, queue_up, score_queues
+from streamer.rulebook import SECOND, ZONE_STEP, Profile, Rulebook, local_times, zone_offset
 from streamer.settings import Settings
-from streamer.settings.detection import Model, rule_for
+from streamer.settings.detection import Model
 
 log = logging.getLogger(__name__)
 
 Integers = NDArray[np.int64]
 
-SECOND = 1_000_000
-ZONE_STEP = 900 * SECOND  # Clocks change on quarter hours.
 DIRECTIONS = {"both": 0, "up": 1, "down": -1}
 COUNTERS = {None: 0, True: 1, False: -1}
 NO_COUNTERS, NO_SUPPORT = np.zeros((0, 0), np.int8), np.zeros((0, 0), np.float32)
@@ -58,11 +57,28 @@ def blank_verdicts(batch: Batch, expected: bool) -> Verdicts:
 class Runner:
     def __init__(self, settings: Settings, weights: Weights) -> None:
         self.grid = som.grid(settings.model.map_rows, settings.model.map_columns)
-        self.plan = functools.lru_cache(maxsize=8)(self._plan)
-        self._rule = functools.lru_cache(maxsize=2**15)(self._find_rule)
-        self._settings, self._zone = settings, settings.model.timezone
-        self._options, self._weights = options_of(settings), weights
+        self._zone, self._weights = settings.model.timezone, weights
         self._kernel = _compiled()
+        self.obey(Rulebook(settings))
+
+    def obey(self, rules: Rulebook) -> None:
+        self.rules = rules
+        self._plans = functools.lru_cache(maxsize=64)(self._plan)
+        self._rule = functools.lru_cache(maxsize=2**15)(_rule)
+
+    def plan(self, columns: Names) -> Plan:
+        """For a key that no rule names."""
+        return self._plans(columns, self.rules.default, USUAL)
+
+    def parts(self, batch: Batch) -> Iterator[tuple[Plan, Queues]]:
+        """The batch's rows, split by the rules that hold for them. Each key's rows stay in order."""
+        if self.rules.plain:
+            yield self.plan(batch.features), queue_up(batch.key_index, len(batch.keys))
+            return
+        for profile, mode, rows in split(batch, self.rules):
+            queues = queue_up(batch.key_index[rows], len(batch.keys))
+            queues.rows[:] = rows[queues.rows]
+            yield self._plans(batch.features, profile, mode), queues
 
     def run(
         self, bank: Bank, plan: Plan, points: Rows, queues: Queues, turns: Integers, out: Verdicts
@@ -70,28 +86,31 @@ class Runner:
         self._kernel(bank.models, bank.codes, bank.work, plan, points, queues, turns, out)
 
     def points(self, batch: Batch) -> Rows:
-        times = local = np.require(batch.times, "datetime64[us]", ("C", "W")).view(np.int64)
-        if self._zone != "UTC":
-            steps, step_of = np.unique(times // ZONE_STEP, return_inverse=True)
-            offsets = np.array([_zone_offset(self._zone, step) for step in steps.tolist()], np.int64)
-            local = times + offsets[step_of] * (times != layout.NO_TIME)
+        times = np.require(batch.times, "datetime64[us]", ("C", "W")).view(np.int64)
+        local = local_times(times, self._zone)
         counters = NO_COUNTERS if batch.counters is None else np.require(batch.counters, np.int8, ("C", "W"))
         support = NO_SUPPORT if batch.support is None else np.require(batch.support, np.float32, ("C", "W"))
         return Rows(np.require(batch.values, np.float64, ("C", "W")), counters, support, times, local)
 
     def local_time(self, time: int) -> int:
-        return time if time == layout.NO_TIME else time + _zone_offset(self._zone, time // ZONE_STEP)
+        return time if time == layout.NO_TIME else time + zone_offset(self._zone, time // ZONE_STEP)
 
-    def _plan(self, columns: Names) -> Plan:
+    def _plan(self, columns: Names, profile: Profile, mode: int) -> Plan:
         codes = name_codes(columns)
-        rules = zip(codes.tolist(), codes.argsort().tolist(), map(self._rule, columns), strict=True)
-        table = np.array([(code, ranked, *rule) for code, ranked, rule in rules], layout.dtype_of(Rule))
-        return Plan(self._options, table, self.grid, self._weights)
+        rules = (self._rule(profile, name) for name in columns)
+        rows = zip(codes.tolist(), codes.argsort().tolist(), rules, strict=True)
+        table = np.array([(code, ranked, *rule) for code, ranked, rule in rows], layout.dtype_of(Rule))
+        options = options_of(replace(self.rules.settings, alerts=profile.alerts))
+        if mode != USUAL:
+            options["threshold"], table["above"], table["below"] = np.inf, np.inf, -np.inf
+            options["frozen"] |= mode == MAINTENANCE
+        return Plan(options, table, self.grid, self._weights)
 
-    def _find_rule(self, name: str) -> tuple[float, ...]:
-        rule = rule_for(name, self._settings.features)
-        counter, ratio = COUNTERS[rule.counter], rule.min_change_percent / 100
-        return counter, DIRECTIONS[rule.direction], rule.min_change, ratio, rule.above, rule.below
+
+def _rule(profile: Profile, name: str) -> tuple[float, ...]:
+    rule = profile.feature(name)
+    counter, ratio = COUNTERS[rule.counter], rule.min_change_percent / 100
+    return counter, DIRECTIONS[rule.direction], rule.min_change, ratio, rule.above, rule.below
 
 
 @functools.cache
@@ -143,10 +162,3 @@ def options_of(settings: Settings) -> Any:
     values["resolve_points"] = alerts.resolve_after_points or bool(alerts.resolve_after_seconds)
     values["resolve_time"] = alerts.resolve_after_seconds * SECOND
     return options
-
-
-@functools.lru_cache(maxsize=4096)
-def _zone_offset(name: str, step: int) -> int:
-    seconds = min(max(step * ZONE_STEP // SECOND, 0), 2**37)  # Within the years that datetime knows.
-    offset = datetime.fromtimestamp(seconds, UTC).astimezone(ZoneInfo(name)).utcoffset()
-    return (offset or timedelta()) // timedelta(microseconds=1)

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -14,8 +14,8 @@ from streamer.detector.bank import Bank, Names
 from streamer.detector.runner import Runner, blank_verdicts
 from streamer.detector.table import NOWHERE, Table
 from streamer.model import network
-from streamer.model.plan import Rows, Weights
-from streamer.model.queues import MAX_FEATURES, Queues, queue_up
+from streamer.model.plan import Plan, Rows, Weights
+from streamer.model.queues import MAX_FEATURES, Queues
 from streamer.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,13 @@ class Store(Protocol):
         """The newest records of those `keys` that have one, shelved ones included."""
 
     def shelve(self, records: Mapping[str, bytes]) -> None:
-        """Keep evicted models that changed since the last snapshot; they belong to the next one."""
+        """Keep evicted models that changed since the last snapshot; they belong to the next one.
+
+        An empty record deletes the key's model.
+        """
+
+    def keys(self) -> Iterable[str]:
+        """Those that have a record, shelved ones included."""
 
 
 class Scorer:
@@ -60,15 +66,16 @@ class Scorer:
         Expected values and bands are filled in if asked for here or by the settings.
         """
         verdicts = blank_verdicts(batch, expected or self.settings.needs_bands)
-        points, queues = self.runner.points(batch), queue_up(batch.key_index, len(batch.keys))
-        places, used = self.table.find(batch.keys), queues.heads < queues.ends
-        known = (used & (places != NOWHERE)).nonzero()[0]
-        self._drain(batch, points, queues, known, places[known], verdicts)
-        newcomers = (used & (places == NOWHERE)).nonzero()[0]
-        at_once = max(MAX_NEW_CELLS // max(len(batch.features), 1), 1)
-        for start in range(0, len(newcomers), at_once):
-            some = newcomers[start : start + at_once]
-            self._drain(batch, points, queues, some, self._admit(batch, queues, some), verdicts)
+        points = self.runner.points(batch)
+        for plan, queues in self.runner.parts(batch):
+            places, used = self.table.find(batch.keys), queues.heads < queues.ends
+            known = (used & (places != NOWHERE)).nonzero()[0]
+            self._drain(batch, plan, points, queues, known, places[known], verdicts)
+            newcomers = (used & (places == NOWHERE)).nonzero()[0]
+            at_once = max(MAX_NEW_CELLS // max(len(batch.features), 1), 1)
+            for start in range(0, len(newcomers), at_once):
+                some = newcomers[start : start + at_once]
+                self._drain(batch, plan, points, queues, some, self._admit(batch, queues, some), verdicts)
         self._clock += len(batch)
         return verdicts
 
@@ -87,6 +94,28 @@ class Scorer:
 
     def keys(self) -> list[str]:
         return list(self.table.places)
+
+    def known_keys(self) -> set[str]:
+        """Evicted ones too."""
+        return {*self.table.places, *(self._store.keys() if self._store is not None else ())}
+
+    def forget(self, keys: Sequence[str]) -> None:
+        """Delete these keys' models, from the store too."""
+        with self._lock:
+            places = self.table.find(keys)
+            for bank, _, slots in self.table.by_bank(places[places != NOWHERE]):
+                self.table.remove(bank, slots)
+        if self._store is not None:
+            self._store.shelve(dict.fromkeys(keys, b""))
+
+    def reset(self, keys: Sequence[str]) -> None:
+        """Give these keys models that know nothing, not even their features."""
+        for key in keys:
+            self.forget([key])
+            with self._lock:
+                bank, (slot,) = self.table.add([key], ())
+            self.touch(bank, slot)
+            self._make_room()
 
     def portrait(self, key: str) -> views.Portrait:
         return views.portrait(*self.table.locate(key), self.settings.model)
@@ -115,10 +144,16 @@ class Scorer:
         bank.seen[slot], bank.changed[slot] = self._clock, True
 
     def _drain(
-        self, batch: Batch, points: Rows, queues: Queues, keys: Integers, places: Integers, out: Verdicts
+        self,
+        batch: Batch,
+        plan: Plan,
+        points: Rows,
+        queues: Queues,
+        keys: Integers,
+        places: Integers,
+        out: Verdicts,
     ) -> None:
         """Score the rows of `keys`, widening a model whenever a row has a feature new to it."""
-        plan = self.runner.plan(batch.features)
         while len(keys):
             for bank, positions, slots in self.table.by_bank(places):
                 turns = np.empty((len(slots), 2), np.int64)

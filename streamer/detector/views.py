@@ -43,7 +43,7 @@ class Health(NamedTuple):
     keys: int
     warming_up: int
     warm_up_progress: float  # The mean over all keys, from 0 to 1.
-    open_incidents: int
+    incidents: dict[str, tuple[int, float]]  # The open ones' keys: their points, and their step in seconds.
     evictions: int
     memory_bytes: int
     quantisation_error: NDArray[np.float64]  # Recent distance to the map, in deviations per feature.
@@ -86,6 +86,13 @@ def _periods(feature: np.void, shape: Model) -> tuple[float, ...]:
     return tuple(sorted(found))
 
 
+def _incidents(bank: Bank) -> dict[str, tuple[int, float]]:
+    heads = bank.rows["head"][: len(bank)]
+    slots = np.flatnonzero(heads["opened_point"])
+    facts = zip(heads["points"][slots].tolist(), (heads["pace"][slots] / 1e6).tolist(), strict=True)
+    return dict(zip(map(bank.keys.__getitem__, slots.tolist()), facts, strict=True))
+
+
 def health(banks: Sequence[Bank], evictions: int) -> Health:
     def gather(measure: Callable[[NDArray], NDArray]) -> NDArray[np.float64]:
         return np.concatenate([np.zeros(0), *(measure(bank.rows[: len(bank)]) for bank in banks)])
@@ -100,7 +107,7 @@ def health(banks: Sequence[Bank], evictions: int) -> Health:
         keys=len(seen),
         warming_up=int((~warm).sum()),
         warm_up_progress=float(np.minimum(seen, 1).sum() / max(len(seen), 1)),
-        open_incidents=int(gather(lambda models: models["head"]["opened_point"] > 0).sum()),
+        incidents={key: facts for bank in banks for key, facts in _incidents(bank).items()},
         evictions=evictions,
         memory_bytes=sum(len(bank) * bank.model_bytes for bank in banks),
         quantisation_error=gather(lambda models: models["gauge"]["scale"][:, MAP])[warm],

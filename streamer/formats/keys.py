@@ -1,12 +1,9 @@
 """How a series is named: `web-1`, `web-1,eth0` or `net,host=web-1,interface=eth0`."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
-
-_PART = re.compile(r",((?:\\.|[^\\,=])*)(?:=((?:\\.|[^\\,])*))?", re.DOTALL)
 
 
 def text(value: Any) -> str:
@@ -31,20 +28,5 @@ def series(name: str, tags: Mapping[str, Any]) -> str:
     return ",".join([_escaped(name), *pairs])
 
 
-def labels(key: str, fields: Sequence[str]) -> dict[str, str]:
-    """A key's parts by name, given the `input.key` setting. Empty for a key that has no named parts."""
-    if len(fields) == 1:
-        return {fields[0]: key}
-    parts = [(_unescaped(found[1]), found[2]) for found in _PART.finditer("," + key)]
-    if fields:
-        return dict(zip(fields, (name for name, _ in parts), strict=False))
-    tags = {name: _unescaped(value) for name, value in parts[1:] if value is not None}
-    return {"measurement" if "name" in tags else "name": parts[0][0], **tags} if tags else {}
-
-
 def _escaped(part: str) -> str:
     return part.replace("\\", "\\\\").replace(",", "\\,").replace("=", "\\=")
-
-
-def _unescaped(part: str) -> str:
-    return re.sub(r"\\(.)", r"\1", part, flags=re.DOTALL)

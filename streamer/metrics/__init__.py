@@ -32,7 +32,7 @@ def serve(settings: Settings, status: Status, notifier: Notifier) -> Sink:
 
 class _Metered(Sink):
     def __init__(self, settings: Settings, status: Status, notifier: Notifier) -> None:
-        self._meter = meter = Meter(settings.monitoring, status, notifier)
+        self._meter = meter = Meter(settings, status, notifier)
         if _send:
             closed = threading.Event()
             threading.Thread(target=_report, args=(meter, _send, closed), name="metrics", daemon=True).start()

@@ -6,23 +6,26 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from streamer.batch import FIRING, Results
+from streamer.batch import CAUSE_NAMES, ESCALATED, FIRING, Results
 from streamer.metrics.peaks import Peaks
 from streamer.metrics.readout import Pulse, Readout
+from streamer.metrics.silence import Silence
 from streamer.notify import Notifier
-from streamer.settings.operations import Monitoring
+from streamer.settings import Settings
 from streamer.status import Status
 
 
 class Meter:
     """`count` runs on the loop's thread, and the others on any."""
 
-    def __init__(self, settings: Monitoring, status: Status, notifier: Notifier) -> None:
+    def __init__(self, settings: Settings, status: Status, notifier: Notifier) -> None:
         self._status = status
         self._notifier = notifier
-        self._peaks = Peaks(settings.top_keys)
+        self._peaks = Peaks(settings.monitoring.top_keys)
+        self._silence = Silence(settings.notify.max_age_seconds)
         self._histograms = Readout(self.pulse()).histograms
-        self._anomalies = self._incidents = 0
+        self._anomalies = self._incidents = self._escalations = 0
+        self._resolved = dict.fromkeys(CAUSE_NAMES, 0)
         # Scorers come and go with partitions, but a counter must not fall.
         self._evictions = 0
         self._evictions_seen: WeakKeyDictionary[object, int] = WeakKeyDictionary()
@@ -35,6 +38,9 @@ class Meter:
         now = time.monotonic()
         self._anomalies += int(np.count_nonzero(verdicts.anomaly))
         self._incidents += int(np.count_nonzero(verdicts.alert == FIRING))
+        self._escalations += int(np.count_nonzero(verdicts.alert == ESCALATED))
+        for cause in self._resolved:
+            self._resolved[cause] += int(np.count_nonzero(verdicts.cause == cause))
         self._peaks.observe(results, now)
         times = batch.times[~np.isnat(batch.times)].view(np.int64)
         for name, values, weight in (
@@ -54,6 +60,8 @@ class Meter:
         sums["points_total",] = status.points
         sums["anomalies_total",] = self._anomalies
         sums["incidents_total",] = self._incidents
+        sums["escalations_total",] = self._escalations
+        sums |= {("incidents_resolved_total", CAUSE_NAMES[cause]): n for cause, n in self._resolved.items()}
         sums |= {("rejected_records_total", why): n for why, n in dict(status.rejected).items()}
         highs |= {("key_score", key): score for key, score in self._peaks.read(time.monotonic()).items()}
         # Two workers may both name a partition for a moment while it moves.
@@ -69,11 +77,12 @@ class Meter:
 
     def _read_models(self, readout: Readout) -> None:
         sums = readout.sums
+        incidents: dict[str, tuple[int, float]] = {}
         for scorer in list(self._status.scorers()):
             health = scorer.health()
             sums["keys",] += health.keys
             sums["keys_warming_up",] += health.warming_up
-            sums["open_incidents",] += health.open_incidents
+            incidents |= health.incidents
             sums["model_memory_bytes",] += health.memory_bytes
             self._evictions += health.evictions - self._evictions_seen.get(scorer, 0)
             self._evictions_seen[scorer] = health.evictions
@@ -86,6 +95,8 @@ class Meter:
                 if len(values := values[np.isfinite(values)]):
                     sums[series] += float(values.sum())
                     readout.counts[series] += len(values)
+        sums["silent_incidents",] = silent = self._silence.count(incidents, time.monotonic())
+        sums["open_incidents",] = len(incidents) - silent
         sums["evictions_total",] = self._evictions
 
     def _read_notifier(self, readout: Readout) -> None:

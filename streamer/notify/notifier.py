@@ -5,15 +5,17 @@ from __future__ import annotations
 import logging
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 from streamer.batch import Results
+from streamer.notify.alert import Cause
 from streamer.notify.decide.decider import Decider
 from streamer.notify.decide.policy import Policy
 from streamer.notify.decide.watermark import LoopReport
 from streamer.notify.queue import ReceiverQueues
+from streamer.rulebook import Mute
 from streamer.settings import Settings
 from streamer.sink import Sink
 from streamer.wording import count
@@ -69,6 +71,24 @@ class Notifier(Sink):
         now = time.monotonic()
         self._loop = LoopReport(now, now if idle else self._loop.idle, dict(lag or {}))
 
+    def reload(self, settings: Settings) -> None:
+        """Take new rules. An open alert keeps its labels, and ends if its key is now dropped."""
+        with self._changing():
+            self._policy.reload(settings)
+            for decider in self._deciders.values():
+                decider.close(self._is_dropped, "forgotten", time.time())
+
+    def mute(self, partition: int | None, mutes: tuple[Mute, ...]) -> None:
+        """Replace a partition's mutes. They are not in its dump."""
+        with self._changes:
+            self._policy.mute(partition, mutes)
+
+    def end(self, partition: int | None, chosen: Callable[[str], bool], cause: Cause) -> None:
+        """Resolve the alerts of the chosen keys."""
+        with self._changing():
+            if self._senders:
+                self._decider(partition).close(chosen, cause, time.time())
+
     def dump(self, partition: int | None) -> bytes:
         """Under 900 kB for a Kafka partition. While nothing changes it is cheap, and equal to the last."""
         if not self._senders:
@@ -82,6 +102,7 @@ class Notifier(Sink):
             self.release(partition)
             if blob and self._senders:
                 self._decider(partition).load(blob, time.time())
+                self.end(partition, self._is_dropped, "forgotten")
             elif blob:
                 self._untouched[partition] = blob
 
@@ -121,8 +142,11 @@ class Notifier(Sink):
         ]
 
     def withheld(self) -> dict[str, int]:
-        """AnomalyAlerts that did not page when they opened, by reason."""
+        """Incidents that did not page when they opened, by reason."""
         return dict(self._policy.withheld)
+
+    def _is_dropped(self, key: str) -> bool:
+        return not self._policy.rules.plain and self._policy.rules.find(key).profile.drop
 
     def _decider(self, partition: int | None) -> Decider:
         if partition not in self._deciders:

@@ -5,7 +5,7 @@ import math
 import random
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
@@ -16,6 +16,7 @@ import msgspec
 
 from streamer.errors import StreamerError
 from streamer.notify.alert import Notice
+from streamer.notify.deadline import Deadline
 from streamer.notify.queue import NoticeQueue
 from streamer.notify.receivers import Receiver
 
@@ -26,6 +27,7 @@ LONGEST_RETRY_AFTER_SECONDS = 600
 # These blame the notice, so that a retry would only hold up the rest. All else blames the receiver.
 REFUSALS = (400, 413, 422)
 COMPLAINT_SECONDS = 300.0  # Between log lines about one outage.
+GATHER_POLL_SECONDS = 0.25
 HEADERS = {"Content-Type": "application/json", "User-Agent": "streamer"}
 
 
@@ -48,6 +50,7 @@ class Sender:
         except (OSError, ValueError, ImportError, httpx.InvalidURL) as error:  # Its text may hold a password.
             remedy = "check SSL_CERT_FILE and the *_PROXY variables"
             raise StreamerError(f"cannot set up {receiver.name} ({type(error).__name__}); {remedy}") from None
+        self._deadline = Deadline(receiver.settings.timeout_seconds)
         self._complained = -math.inf
         self._pause = 0.0  # Before the next attempt; 0 while all is well.
         self._hurried = threading.Event()
@@ -75,21 +78,31 @@ class Sender:
                     self._hurried.wait(self._pause * random.uniform(0.5, 1))
 
     def _next(self) -> list[Notice]:
-        with self._changes:
-            while not self._stopped.is_set():
-                if notices := self.queue.take(self.receiver.notices_per_request, time.time()):
+        def choose(waiting: Iterable[Notice]) -> list[Notice]:
+            return self.receiver.choose(waiting, time.time(), self._hurried.is_set())
+
+        while not self._stopped.is_set():
+            with self._changes:
+                self._changes.wait_for(lambda: self.queue or self._stopped.is_set())
+                if not self._stopped.is_set() and (notices := self.queue.take(choose, time.time())):
                     return notices
-                self._changes.wait()
+                gathering = bool(self.queue)
+            if gathering:
+                self._hurried.wait(GATHER_POLL_SECONDS)
         return []
 
     def _post(self, notices: Sequence[Notice]) -> Failure | None:
         try:
-            body = msgspec.json.encode(self.receiver.body(notices))
-            with self._client.stream("POST", self.receiver.url, content=body) as reply:
+            body = msgspec.json.encode(self.receiver.body(notices, time.time()))
+            traced = {"trace": self._deadline.trace}
+            request = self._client.stream("POST", self.receiver.url, content=body, extensions=traced)
+            with self._deadline.running(), request as reply:
                 if reply.is_success:
                     _skim(reply)
                     return None
         except Exception as error:  # Whatever went wrong, this thread must live to try again.
+            if self._deadline.passed:
+                return Failure("no answer within notify.timeout_seconds")
             cause = f": {error}" if isinstance(error, httpx.NetworkError) else ""
             return Failure(
                 type(error).__name__ + cause.replace(urlsplit(self.receiver.url).hostname or "", "HOST")
@@ -104,6 +117,7 @@ class Sender:
     def _record(self, notices: Sequence[Notice], failure: Failure | None) -> None:
         name = self.receiver.name
         if failure is None:
+            self.receiver.delivered(notices, time.time())
             if self._pause:
                 log.info("%s takes alerts again", name)
             self._pause = 0.0

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import msgspec
 
+from streamer.batch import Reason
 from streamer.errors import StreamerError
 from streamer.notify.alert import Alert, Cause
 
@@ -20,10 +21,11 @@ MAX_KEY_BYTES = 290_000
 class StoredEntry(msgspec.Struct, array_like=True):
     """A notice, or an incident and when it was last heard of."""
 
-    id: str
+    name: str  # Of its alert.
     time: float
     cause: Cause | None = None
     ended: float | None = None
+    levels: tuple[Reason, ...] = ()
 
 
 class StoredQueue(msgspec.Struct):
@@ -34,8 +36,8 @@ class StoredQueue(msgspec.Struct):
 
 
 class StoredAlerts(msgspec.Struct):
-    alerts: dict[str, Alert]  # By id, those most worth keeping first.
-    lists: dict[str, list[StoredEntry]]  # The open, held and silent alerts.
+    alerts: dict[str, Alert]  # By name, those most worth keeping first.
+    lists: dict[str, list[StoredEntry]]  # The open, due, held and silent alerts.
     queues: list[StoredQueue]
 
 
@@ -80,7 +82,7 @@ def _cut(memory: StoredAlerts, count: int) -> StoredAlerts:
     alerts = dict(list(memory.alerts.items())[:count])
 
     def kept(entries: list[StoredEntry]) -> list[StoredEntry]:
-        return [entry for entry in entries if entry.id in alerts]
+        return [entry for entry in entries if entry.name in alerts]
 
     return StoredAlerts(
         alerts,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from streamer.batch import FIRING, Numbering
+from streamer.batch import FIRING, Numbering, groups
 from streamer.detector.runner import options_of
 from streamer.errors import StreamerError
 from streamer.model.explain import LIMIT
@@ -16,6 +16,7 @@ from streamer.model.replay import replay_incidents
 from streamer.offline import labels
 from streamer.offline.measures import Outcome, Truth, average_precision, best
 from streamer.offline.replay import Replay
+from streamer.rulebook import Rulebook
 from streamer.settings import Settings
 from streamer.settings.input import Input
 from streamer.sources import source_of
@@ -68,9 +69,25 @@ def evaluate(
     anomalous = meant[counted] == labels.ANOMALOUS
     outcomes = {}
     for level in levels:
-        anomaly, alerts, inside = limited | (lowest & (scores >= level)), *np.zeros((2, len(key)), np.int8)
-        heads, options = np.zeros(len(keys), dtype_of(Head)), options_of(_at(settings, level))
-        replay_incidents(heads, options, key, times.view(np.int64), scores, anomaly, strained, alerts, inside)
+        anomaly, alerts, inside = np.zeros(len(key), np.bool_), *np.zeros((2, len(key)), np.int8)
+        rules, alike = (
+            Rulebook(_at(settings, level)),
+            Numbering(),
+        )  # A key's own threshold holds at every level.
+        kinds, heads = (
+            alike.numbers([rules.find(name).profile.alerts for name in keys]),
+            np.zeros(len(keys), dtype_of(Head)),
+        )
+        for kind, rows in groups(kinds[key]):
+            own_alerts = list(alike)[kind]
+            anomaly[rows] = limited[rows] | (lowest[rows] & (scores[rows] >= own_alerts.threshold))
+            options, replayed = (
+                options_of(replace(settings, alerts=own_alerts)),
+                np.zeros((2, len(rows)), np.int8),
+            )
+            columns = key[rows], times.view(np.int64)[rows], scores[rows], anomaly[rows], strained[rows]
+            replay_incidents(heads, options, *columns, *replayed)
+            alerts[rows], inside[rows] = replayed
         outcomes[level] = truth.judge(alerts == FIRING, anomaly, inside > 0)
     return Evaluation(
         points=len(key),

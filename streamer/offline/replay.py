@@ -55,7 +55,7 @@ class Replay:
 
 def points_of(source: Source, status: Status) -> Iterator[Batch]:
     """The whole source through the stages, as batches that have points. Rejects are counted and reported."""
-    rules = RuleWatch(source.settings.features)
+    rules = RuleWatch(source.settings)
     dispatcher = Dispatcher([rules], status)
     for batch in Stages(source.settings).process(source.read(threading.Event(), follow=False), last=True):
         dispatcher.deliver(Results(batch, blank_verdicts(batch, expected=False)))

@@ -1,4 +1,4 @@
-"""Notices `[features.NAME]` tables that apply to nothing, which a slip in the name would hide."""
+"""Notices tables of `features` and `keys` that apply to nothing, which a slip in the name would hide."""
 
 import logging
 import time
@@ -7,7 +7,10 @@ from fnmatch import fnmatchcase
 
 from streamer.batch import Results
 from streamer.logs import printable
+from streamer.rulebook import Rulebook
+from streamer.settings import Settings
 from streamer.settings.convert import nearest
+from streamer.settings.patterns import KeyPattern
 from streamer.sink import Sink
 
 log = logging.getLogger(__name__)
@@ -32,16 +35,25 @@ def unmatched(tables: Iterable[str], features: Collection[str]) -> list[str]:
 class RuleWatch(Sink):
     """A sink that warns once: when its patience or the input ends."""
 
-    def __init__(self, tables: Iterable[str]) -> None:
-        self._tables = list(tables)
+    def __init__(self, settings: Settings) -> None:
+        self._tables = [
+            *settings.features,
+            *(name for rule in settings.keys.values() for name in rule.features),
+        ]
+        self._patterns = [KeyPattern(text) for text, rule in settings.keys.items() if not rule.drop]
+        self._labels = Rulebook(settings).labels
         self._features: set[str] = set()
         self._points = 0
         self._deadline = 0.0
 
     def write(self, results: Results) -> None:
-        if not (self._tables and len(results.batch)):
+        if not ((self._tables or self._patterns) and len(results.batch)):
             return
         self._features.update(results.batch.features)
+        keys = results.batch.keys
+        self._patterns = [
+            each for each in self._patterns if not any(each.matches(k, self._labels) for k in keys)
+        ]
         self._points += len(results.batch)
         self._deadline = self._deadline or time.monotonic() + PATIENCE_SECONDS
         if self._points >= PATIENCE_POINTS or time.monotonic() >= self._deadline:
@@ -54,4 +66,6 @@ class RuleWatch(Sink):
     def _warn(self) -> None:
         for complaint in unmatched(self._tables, self._features):
             log.warning("%s", printable(complaint))
-        self._tables = []
+        for pattern in self._patterns:
+            log.warning('[keys."%s"] matches no key seen so far', printable(pattern.text))
+        self._tables, self._patterns = [], []

@@ -6,6 +6,7 @@ from typing import Protocol
 import msgspec
 
 from streamer.batch import Batch
+from streamer.pipeline.drop import Drop
 from streamer.settings import Settings
 
 
@@ -31,13 +32,20 @@ class Stage(Protocol):
 
 def configured(settings: Settings) -> list[Stage]:
     """The stages that the settings ask for, in order."""
-    return []
+    return [Drop(settings)] if any(rule.drop for rule in settings.keys.values()) else []
 
 
 class Stages:
     """The configured stages as one, going on from an earlier `dump`."""
 
     def __init__(self, settings: Settings, stored: bytes | None = None) -> None:
+        self._start(settings, stored)
+
+    def reload(self, settings: Settings) -> None:
+        """Go on under new rules."""
+        self._start(settings, self.dump())
+
+    def _start(self, settings: Settings, stored: bytes | None) -> None:
         self._stages = configured(settings)
         states = msgspec.msgpack.decode(stored, type=dict[str, bytes]) if stored else {}
         for stage in self._stages:

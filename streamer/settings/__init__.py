@@ -5,8 +5,10 @@ import msgspec
 from streamer.settings.detection import Alerts, Feature, Model
 from streamer.settings.input import Input
 from streamer.settings.kafka import Kafka
+from streamer.settings.keys import KeyRule
 from streamer.settings.operations import Monitoring, Notify
 from streamer.settings.output import Output
+from streamer.settings.patterns import KeyPattern
 from streamer.settings.prometheus import Prometheus
 from streamer.settings.section import Section
 from streamer.settings.state import State
@@ -17,6 +19,7 @@ class Settings(Section):
     model: Model = Model()
     alerts: Alerts = Alerts()
     features: dict[str, Feature] = msgspec.field(default_factory=dict)  # By name or shell-style pattern.
+    keys: dict[str, KeyRule] = msgspec.field(default_factory=dict)  # By key, or by a `KeyPattern`.
     output: tuple[Output, ...] = (Output(),)
     state: State = State()
     kafka: Kafka = Kafka()
@@ -27,3 +30,10 @@ class Settings(Section):
     @property
     def needs_bands(self) -> bool:
         return any(output.bands for output in self.output)
+
+    def __post_init__(self) -> None:
+        for pattern in self.keys:
+            try:
+                KeyPattern(pattern)
+            except ValueError as error:
+                raise ValueError(f"keys: {error}") from None

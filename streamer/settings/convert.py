@@ -66,8 +66,8 @@ def _section(kind: type[Section], table: dict[str, Any], name: str, origin: str)
     for key, value in table.items():
         if key not in fields:
             hint = _hint(key, prefix, fields)
-            if isinstance(value, dict) and name.startswith("features."):
-                hint = f'quote a name that has dots, as in [features."{name.partition(".")[2]}.{key}"]'
+            if isinstance(value, dict) and (named := re.fullmatch(r"(.*\bfeatures|keys)\.(.+)", name)):
+                hint = f'quote a name that has dots, as in [{named[1]}."{named[2]}.{key}"]'
             raise StreamerError(f"{prefix}{key} is not a setting (from {origin}); {hint}")
         values[key] = convert(fields[key], value, prefix + key, origin)
     try:

@@ -1,14 +1,12 @@
 """Who is paged, and how the process is watched."""
 
-import re
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
 import msgspec
 
+from streamer.settings.keys import check_labels
 from streamer.settings.section import Count, Seconds, Section
-
-OWN_LABELS = ("alertname", "key", "feature")
 
 
 class Notify(Section):
@@ -16,12 +14,16 @@ class Notify(Section):
     webhook: tuple[str, ...] = ()
     slack: tuple[str, ...] = ()
     labels: dict[str, str] = msgspec.field(default_factory=dict)
+    label_fields: tuple[str, ...] = ()  # Of those in input.keep.
+    critical_score: Annotated[float, msgspec.Meta(ge=0)] = 10.0
+    event_seconds: Seconds = 60.0
     max_age_seconds: Seconds = 900.0
     no_data_seconds: Seconds | None = None
     expire_seconds: Seconds = 86_400.0
-    max_alerts: Count = 2_000
+    max_alerts: Count = 100_000
     timeout_seconds: Seconds = 10.0
     resend_seconds: Seconds = 60.0
+    min_firing_seconds: Annotated[float, msgspec.Meta(ge=0, le=1e9)] = 45.0
     drain_seconds: Seconds = 5.0
 
     def __post_init__(self) -> None:
@@ -60,15 +62,6 @@ class Monitoring(Section):
         if not port.isdecimal() or int(port) > 65_535:
             raise ValueError(f"metrics is {self.metrics!r}; use [HOST:]PORT, such as 9464 or 0.0.0.0:9464")
         return host.strip("[]") or "127.0.0.1", int(port)
-
-
-def check_labels(labels: dict[str, str]) -> None:
-    for name in labels:
-        if name in OWN_LABELS or not re.fullmatch(r"[a-zA-Z][a-zA-Z0-9_]*", name):
-            raise ValueError(
-                f"labels has the name {name!r}; start with a letter, use only letters, digits and _, "
-                f"and avoid {', '.join(OWN_LABELS)}"
-            )
 
 
 def is_web_address(url: str) -> bool:

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import msgspec
 
-from streamer.settings.operations import check_labels, is_web_address
+from streamer.settings.keys import check_labels
+from streamer.settings.operations import is_web_address
 from streamer.settings.section import Count, Seconds, Section
 from streamer.settings.times import duration
 

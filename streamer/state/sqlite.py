@@ -26,6 +26,10 @@ SCHEMA = f"""
 CHUNK = 500  # Records handled at once: bounds memory, and stays under SQLite's limit on parameters.
 
 
+class InUse(StreamerError):
+    """Another process holds the folder."""
+
+
 class SqliteStore:
     """A state folder, held against other processes until closed. Implements `scorer.Store`.
 
@@ -85,7 +89,14 @@ class SqliteStore:
         return found
 
     def shelve(self, records: Mapping[str, bytes]) -> None:
-        self._put(records.items())
+        self._put((key, record) for key, record in records.items() if record)
+        with _explained(self.folder):
+            deleted = [(key,) for key, record in records.items() if not record]
+            self._db.executemany(f"DELETE FROM {self._shelf} WHERE key = ?", deleted)
+
+    def keys(self) -> list[str]:
+        with _explained(self.folder):
+            return [key for (key,) in self._db.execute(f"SELECT key FROM {self._shelf}")]
 
     def notes(self) -> dict[str, bytes]:
         """What was saved beside the models, by name."""
@@ -116,6 +127,15 @@ def read_records(folder: str | Path) -> Iterator[dict[str, bytes]]:
         yield from store.chunks()
 
 
+def is_written(folder: Path) -> bool:
+    """Whether a process holds the folder in order to save there."""
+    try:
+        with _explained(folder), _locked(folder, shared=True):
+            return False
+    except InUse:
+        return True
+
+
 def _checksum(name: str, value: bytes) -> int:
     return zlib.crc32(value, zlib.crc32(str(name).encode()))
 
@@ -135,7 +155,7 @@ def _locked(folder: Path, *, shared: bool) -> Iterator[int]:
             fcntl.flock(handle, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
         except BlockingIOError:
             remedy = "stop that one, or give this one a folder of its own"
-            raise StreamerError(f"the state in {folder} is in use by another process; {remedy}") from None
+            raise InUse(f"the state in {folder} is in use by another process; {remedy}") from None
         yield handle
     finally:
         os.close(handle)

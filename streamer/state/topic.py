@@ -16,7 +16,7 @@ SEEK_GAP = 200  # Reading past this many messages costs about as much as a seek.
 FETCH_SECONDS = 60.0
 
 Fetch = Callable[[Sequence[str]], Mapping[str, bytes]]
-Append = Callable[[Log, bytes, bytes, Callable[[int], object] | None], None]  # As `Writer.append`.
+Append = Callable[[Log, bytes, bytes | None, Callable[[int], object] | None], None]  # As `Writer.append`.
 
 
 class TopicStore:
@@ -102,7 +102,12 @@ class TopicStore:
             found.update(self._read(written))
         if unknown and self._seeds:
             found.update(self._seeds(unknown))
-        return found
+        return {key: record for key, record in found.items() if record}
+
+    def keys(self) -> list[str]:
+        written = {name.removeprefix(MODEL).decode(): True for name in self._places if name.startswith(MODEL)}
+        latest = written | {key: record for key, (_, record) in self._waiting.items()} | self._shelved
+        return [key for key, record in latest.items() if record]
 
     def shelve(self, records: Mapping[str, bytes] | Iterable[tuple[str, bytes]]) -> None:
         self._shelved.update(records)
@@ -123,7 +128,10 @@ class TopicStore:
         """Send the oldest waiting records, at least one, until `max_bytes` is spent. Returns how many."""
         count = spent = 0
         for key, (stamp, record) in self._waiting.items():
-            self._write(append, MODEL + key.encode(), record, stamp)
+            if record:
+                self._write(append, MODEL + key.encode(), record, stamp)
+            elif self._places.pop(MODEL + key.encode(), None):
+                append(self.log, MODEL + key.encode(), None, None)
             count, spent = count + 1, spent + len(record)
             if spent >= max_bytes:
                 break

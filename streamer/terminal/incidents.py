@@ -12,6 +12,7 @@ from streamer.incidents import Incident, Incidents
 from streamer.logs import printable
 
 REMEMBERED = 50  # Of each kind: open, latest and worst. Bounds the memory, and the work per batch.
+STYLES = {"firing": "bold red", "escalated": "bold reverse red", "recovered": "green", "adapted": "yellow"}
 
 
 class IncidentBoard:
@@ -69,6 +70,16 @@ def _started(incident: Incident) -> str:
     return "before " * bool(unknown) + wording.moment(incident.opened, incident.first.offset)
 
 
+def account(incident: Incident) -> str:
+    """Why it fired and, on lines of their own, how it last escalated and what it was left at."""
+    if not incident.escalations or not incident.fired:
+        lines = [wording.explanation(incident.peak.why)]
+    else:
+        latest = wording.explanation(incident.escalations[-1].why)
+        lines = [wording.explanation(incident.first.why), f"then {latest}"]
+    return "\n".join(filter(None, [*lines, wording.new_levels(incident.levels)]))
+
+
 def table(incidents: Sequence[Incident]) -> Table:
     """Users' names go in as Text, which rich does not read as markup."""
     keyed = any(incident.key for incident in incidents)
@@ -81,10 +92,10 @@ def table(incidents: Sequence[Incident]) -> Table:
     grid.add_column("Why", ratio=1)
     for incident in incidents:
         grid.add_row(
-            Text("resolved", "green") if incident.resolved else Text("firing", "bold red"),
+            Text(incident.status, STYLES[incident.status]),
             _started(incident),
             *([Text(printable(incident.key), "bold")] if keyed else []),
             f"{incident.peak.score:.1f}" if incident.anomalies else "",
-            Text(wording.explanation(incident.peak.why)),
+            Text(account(incident)),
         )
     return grid

@@ -83,7 +83,7 @@ class LiveView(Sink):
                 scores, marked = self._sparkline.runs.T
                 label = "\n" * (SPARKLINE_LINES - 1) + "Score"
                 facts.add_row(label, blocks(scores / FULL_SCORE, marked > 0, SPARKLINE_LINES))
-            open_now = sum(h.open_incidents for h in healths) if healths else len(self._board.open)
+            open_now = sum(len(h.incidents) for h in healths) if healths else len(self._board.open)
             facts.add_row("Incidents", self._tally(open_now))
             if final:
                 shown = list(islice(self._board.worst(), MAX_INCIDENTS))

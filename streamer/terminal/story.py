@@ -8,6 +8,7 @@ from rich.text import Text
 from streamer import wording
 from streamer.logs import printable
 from streamer.report.recording import Recording
+from streamer.terminal.incidents import account
 
 HEIGHT = 9  # Lines of the chart.
 GUTTER = 7
@@ -31,7 +32,7 @@ def tell(recording: Recording, threshold: float, console: Console) -> None:
             wording.moment(incident.first.time, incident.first.offset)[:-3],
             wording.span(seconds) if seconds else "1 point",
             f"{incident.peak.score:.1f}",
-            Text(wording.explanation(incident.peak.why)),
+            Text(account(incident)),
         )
     console.print(table)
     console.print(

@@ -36,19 +36,19 @@ class LineSink(Sink):
         self._encode, self._stop, self._shared = encode, stop, shared
         self._replace = self._broken = False
         self._file: OutputFile | None = None
+        self._path, self._use, self._swap = Path(place).expanduser(), use, threading.Lock()
         with self._explained():
-            path = Path(place).expanduser()
-            self._handle = os.dup(STDOUT) if place == STANDARD else self._open(path)
+            self._handle = os.dup(STDOUT) if place == STANDARD else self._open(self._path)
             mode = os.fstat(self._handle).st_mode
             self._is_file = stat.S_ISREG(mode)
             if self._is_file and place != STANDARD and not place.startswith(("/dev/std", "/dev/fd/")):
-                self._adopt(path, use)
+                self._adopt(self._path, use)
         if stat.S_ISFIFO(mode) and place == STANDARD:
             threading.Thread(target=self._watch, daemon=True).start()
 
     def write(self, results: Results) -> None:
         data = memoryview(self._encode(results))
-        with self._explained(), self._locked():
+        with self._swap, self._explained(), self._locked():
             if self._replace and (data or len(results.batch)):  # A run that scores nothing destroys nothing.
                 os.ftruncate(self._handle, 0)
                 self._replace = False
@@ -62,11 +62,11 @@ class LineSink(Sink):
         if self._broken:
             raise BrokenPipeError
         if self._is_file:
-            with self._explained():
+            with self._swap, self._explained():
                 os.fsync(self._handle)
 
     def marks(self) -> dict[str, bytes]:
-        with self._explained():
+        with self._swap, self._explained():
             return {self._file.name: self._file.mark()} if self._file else {}
 
     def rewind(self, marks: Mapping[str, bytes]) -> None:
@@ -74,10 +74,33 @@ class LineSink(Sink):
             with self._explained():
                 self._file.rewind(marks[self._file.name])
 
+    def reopen(self) -> None:
+        """If the new file cannot be used, it raises, and the old one goes on being written."""
+        if not self._file:
+            return
+        with self._swap, self._explained():
+            if not self._file or (
+                self._path.exists() and os.path.samestat(self._path.stat(), os.fstat(self._handle))
+            ):
+                return
+            os.fsync(self._handle)
+            use: Use = "share" if self._use == "share" else "resume"
+            new = LineSink(str(self._path), self._encode, self._stop, use=use, shared=self._shared)
+            self._file.close()
+            os.close(self._handle)
+            self._handle, self._file, self._is_file, self._replace = (
+                new._handle,
+                new._file,
+                new._is_file,
+                False,
+            )
+
     def close(self) -> None:
         with self._explained():
-            if self._file:
-                self._file.close()
+            if file := self._file:
+                with self._swap:
+                    self._file = None
+                file.close()
             os.close(self._handle)
 
     def _open(self, path: Path) -> int:

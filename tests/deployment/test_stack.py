@@ -81,7 +81,8 @@ def test_an_anomaly_pages_outlasts_a_restart_and_resolves(broker, ports, start_s
 
     def start(*options):
         # The threshold leaves no room for a chance anomaly.
-        return start_streamer("run", "--config", config, "--threshold", 6, *options, stderr=None)
+        briefly = {"STREAMER_NOTIFY_MIN_FIRING_SECONDS": "1"}
+        return start_streamer("run", "--config", config, "--threshold", 6, *options, stderr=None, env=briefly)
 
     def produce(count, *, hosts=HOSTS, days_ago=0, memory=300):
         began = time.time() - days_ago * 86_400
@@ -149,7 +150,10 @@ def test_an_anomaly_pages_outlasts_a_restart_and_resolves(broker, ports, start_s
 def test_alertmanager_takes_odd_keys_and_times(ports):
     _, alertmanager, _ = ports
     notify = Notify(
-        alertmanager=(f"http://127.0.0.1:{alertmanager}",), max_age_seconds=1e12, drain_seconds=60
+        alertmanager=(f"http://127.0.0.1:{alertmanager}",),
+        max_age_seconds=1e12,
+        drain_seconds=60,
+        min_firing_seconds=0,
     )
     times = {'"{{ . }}\n\0é': None, "next year": time.time() + 4e7, "1950": -6e8, "": time.time()}
     for last, expected in (("fire", set(times)), ("resolve", set())):

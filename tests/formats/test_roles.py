@@ -2,6 +2,7 @@ import pytest
 
 from streamer.errors import StreamerError
 from streamer.formats import keys
+from streamer.key_labels import key_labels
 from tests.formats.decoding import BROKER_TIME, from_file, from_topic, jsonl
 
 UNLEARNED = ["id", "sensor_id", "deviceId", "Unnamed: 0", "", "#", "No", "index", "row_number", "seq", "pid"]
@@ -34,16 +35,16 @@ def test_a_key_is_the_same_however_its_value_is_typed():
 def test_keys_of_several_fields_never_collide_and_give_their_parts_back():
     pairs = [("a,b", "c"), ("a", "b,c"), ("a\\", "b=c"), ("", "a"), ("a", "")]
     found = from_topic(*({"x": x, "y": y, "v": 1} for x, y in pairs), key=("x", "y")).each("key")
-    assert [keys.labels(key, ("x", "y")) for key in found] == [{"x": x, "y": y} for x, y in pairs]
+    assert [key_labels(key, ("x", "y")) for key in found] == [{"x": x, "y": y} for x, y in pairs]
 
 
 def test_a_series_gives_its_tags_back():
-    assert keys.labels(keys.series("c,pu", {"b": "1=2", "a": 3}), ()) == {
+    assert key_labels(keys.series("c,pu", {"b": "1=2", "a": 3}), ()) == {
         "name": "c,pu",
         "a": "3",
         "b": "1=2",
     }
-    assert keys.labels("web-1", ()) == {}
+    assert key_labels("web-1", ()) == {}
 
 
 def test_a_message_falls_back_on_its_kafka_key_and_time():

@@ -16,6 +16,7 @@ from streamer.metrics.exposition import HISTOGRAMS, METRICS
 from streamer.metrics.meter import Meter
 from streamer.metrics.peaks import Peaks
 from streamer.metrics.server import Server
+from streamer.metrics.silence import Silence
 from streamer.notify import Notifier
 from streamer.settings import Settings
 from streamer.settings.operations import Monitoring
@@ -32,7 +33,9 @@ class Models:
 
     def __init__(self, errors, evictions=0):
         ones = np.ones(len(errors))
-        self.health = lambda: Health(len(errors), 0, 1, 1, evictions, 100, np.array(errors), ones, ones, ones)
+        self.health = lambda: Health(
+            len(errors), 0, 1, {}, evictions, 100, np.array(errors), ones, ones, ones
+        )
 
 
 @pytest.fixture
@@ -92,6 +95,24 @@ def test_evictions_do_not_fall_when_a_partition_leaves(served):
     assert scrape(served.port)["evictions_total"] == 8
 
 
+def test_escalations_and_causes_are_counted():
+    meter = Meter(Settings(), Status(), Notifier(Settings()))
+    meter.count(results(*(("a", event, None) for event in ("fire", "escalate", "escalate", "adapt"))))
+    sums = meter.read().sums
+    assert (sums["incidents_total",], sums["escalations_total",]) == (1, 2)
+    assert [sums["incidents_resolved_total", cause] for cause in ("recovered", "adapted")] == [0, 1]
+
+
+def test_an_incident_is_silent_once_its_key_has_missed_its_own_steps():
+    silence = Silence(900)
+    counts = [
+        silence.count({"live": (now, 10), "dead": (5, 10), "hourly": (5, 3600)}, now)
+        for now in (0, 900, 901, 11_000)
+    ]
+    assert counts == [0, 0, 1, 2]
+    assert silence.count({"dead": (6, 10)}, 11_001) == 0
+
+
 def test_workers_add_up():
     port = free_port()
     settings = Settings(monitoring=Monitoring(metrics=port, top_keys=1))
@@ -100,7 +121,7 @@ def test_workers_add_up():
         Status(points=5, scorers=lambda: one, lag={0: 7}, restoring=False, snapshot_time=time.time()),
         Status(points=6, scorers=lambda: two, lag={1: 9}, restore_progress=0.25, snapshot_time=1.0),
     )
-    meters = [Meter(settings.monitoring, status, Notifier(settings)) for status in statuses]
+    meters = [Meter(settings, status, Notifier(settings)) for status in statuses]
     meters[0].count(results(("a", "calm", None)))
     meters[1].count(results(("b", "fire", None)))
     with closing(Server(settings, lambda: [m.read() for m in meters], lambda: [m.pulse() for m in meters])):

@@ -1,6 +1,7 @@
 """Who is paged and when, on a clock that the tests move."""
 
 import random
+from itertools import groupby, islice
 
 import pytest
 
@@ -9,7 +10,9 @@ from streamer.notify.decide.decider import Decider
 from streamer.notify.decide.policy import Policy
 from streamer.notify.decide.watermark import LoopReport
 from streamer.notify.queue import ReceiverQueues
+from streamer.rulebook import Mute
 from streamer.settings import Settings
+from streamer.settings.keys import KeyRule
 from streamer.settings.operations import Notify
 from tests.notify.scripted import results
 
@@ -19,9 +22,9 @@ URL = "http://127.0.0.1/"  # Nothing is sent: these tests have no sender.
 
 
 class Rig:
-    def __init__(self, partition=None, now=NOW, blob=None, **notify):
+    def __init__(self, partition=None, now=NOW, blob=None, keys=None, **notify):
         notify = notify if "alertmanager" in notify else {"webhook": (URL,)} | notify
-        settings = Settings(notify=Notify(**notify))
+        settings = Settings(keys=keys or {}, notify=Notify(**notify))
         self.policy, self.queues = Policy(settings, {}), ReceiverQueues(settings.notify)
         self.decider = Decider(partition, self.policy, self.queues)
         self.queue = next(iter(self.queues.values()))
@@ -43,7 +46,7 @@ class Rig:
 
     def take(self):
         taken = []
-        while notices := self.queue.take(1, self.now):
+        while notices := self.queue.take(lambda waiting: list(islice(waiting, 1)), self.now):
             self.queue.settle(notices)
             taken += notices
         return taken
@@ -135,11 +138,116 @@ def test_an_alert_closes_when_its_model_starts_again_or_its_key_stays_silent():
 def test_alerts_past_the_limit_wait_for_room():
     rig = Rig(max_alerts=2)
     rig.see(*((key, "fire", NOW) for key in "abcd"))
-    rig.see(("c", "resolve", NOW))
     assert rig.news() == [("a", "firing"), ("b", "firing")]
     assert rig.policy.withheld["limit"] == 2
-    rig.see(("a", "resolve", NOW), ("d", "lull", NOW))
+    rig = Rig(blob=rig.dump(), max_alerts=2)
+    rig.see(("c", "resolve", NOW))
+    assert rig.news() == [("c", "firing"), ("c", "recovered")]
+    rig.see(("a", "resolve", NOW))
+    rig.wait(2)
     assert rig.news() == [("a", "recovered"), ("d", "firing")]
+
+
+def test_pods_that_die_while_anomalous_block_nobody():
+    rig = Rig()
+    rig.see(*((f"pod-{n}", "fire", NOW) for n in range(2500)), ("db", "fire", NOW))
+    assert len(rig.news()) == 2501
+
+    rig = Rig(max_alerts=2)
+    rig.see(("dead", "fire", None), ("alive", "fire", None), ("db", "fire", None), ("web", "fire", None))
+    rig.take()
+    for _ in range(3):
+        rig.see(("alive", "anomaly", None), ("db", "anomaly", None))
+        rig.wait(50)
+    assert rig.news() == [("db", "firing")]
+
+
+def test_no_data_alerts_past_the_limit_come_later_unless_the_key_does():
+    rig = Rig(no_data_seconds=30, max_alerts=2)
+    rig.wait(2, reporting=list("abcde"))
+    rig.wait(40)
+    assert rig.news() == [("a", "firing"), ("b", "firing")]
+    rig.wait(200, reporting=["d"])
+    assert rig.news() == [("c", "firing"), ("e", "firing")]
+    assert rig.policy.withheld["limit"] == 3
+
+
+def test_an_escalation_has_fresh_reasons_and_outlasts_a_restart():
+    rig = Rig()
+    rig.see(("a", "fire", NOW), ("a", "anomaly", NOW), ("a", "escalate", NOW))
+    rig = Rig(blob=rig.dump())
+    rig.see(("a", "escalate", NOW), offset=2)  # Replayed.
+    rig.see(("a", "adapt", NOW), offset=3)
+    notices = rig.take()
+    assert [(notice.status, notice.alert.labels["severity"], notice.summary()) for notice in notices] == [
+        ("firing", "warning", "Anomaly in a: cpu was 97, expected 41.2"),
+        ("escalated", "critical", "Escalated: Anomaly in a: cpu was 970, expected 41.2"),
+        (
+            "resolved",
+            "critical",
+            "Not recovered, but accepted as the new normal: Anomaly in a: cpu is now 97, and was 41.2",
+        ),
+    ]
+    assert len({(notice.alert.id, notice.alert.event) for notice in notices}) == 1
+
+
+def test_an_incident_that_escalated_in_history_pages_once_with_its_latest_reasons():
+    rig = Rig()
+    rig.see(("a", "fire", NOW - DAY), ("a", "escalate", NOW - HOUR), ("a", "anomaly", NOW))
+    assert [(notice.status, notice.alert.why[0].value) for notice in rig.take()] == [("firing", 970)]
+
+
+@pytest.mark.parametrize(
+    ("notify", "severity"),
+    [
+        ({}, "warning"),
+        ({"critical_score": 7}, "critical"),
+        ({"critical_score": 7, "labels": {"severity": "x"}}, "x"),
+    ],
+)
+def test_severity_follows_the_score_unless_it_is_set(notify, severity):
+    rig = Rig(**notify)
+    rig.see(("a", "fire", NOW))
+    assert rig.take()[0].alert.labels["severity"] == severity
+
+
+def test_incidents_that_start_together_are_one_event_even_across_a_restart():
+    rig, events = Rig(), []
+    for key, pause in enumerate([0, 50, 50, 61, *[59] * 12]):
+        rig = Rig(blob=rig.dump(), now=rig.now + pause)
+        rig.see((str(key), "fire", None))
+        events += [notice.alert.event for notice in rig.take()]
+    assert [len(list(same)) for _, same in groupby(events)] == [3, 11, 2]
+
+
+def test_a_muted_key_pages_only_for_what_outlasts_the_mute():
+    rig = Rig(no_data_seconds=30)
+    rig.policy.mute(None, (Mute("db-*", NOW + 100, 0),))
+    rig.see(("db-1", "fire", NOW), ("db-2", "fire", NOW), ("db-2", "resolve", NOW), ("web", "fire", NOW))
+    rig.see(("web", "resolve", NOW))
+    rig.wait(99, reporting=["web", "db-2"])
+    assert rig.news() == [("web", "firing"), ("web", "recovered")]
+    rig.wait(2)
+    assert [(n.alert.key, n.alert.kind) for n in rig.take()] == [("db-1", "anomaly"), ("db-1", "no_data")]
+
+
+def test_silence_in_a_maintenance_window_pages_nobody():
+    rig = Rig(no_data_seconds=30, keys={"db": KeyRule(maintenance=("08:00-08:10",))})  # It is 08:00.
+    rig.wait(2, reporting=["db", "web"])
+    rig.wait(590)
+    assert rig.news() == [("web", "firing")]
+    rig.wait(20)
+    assert rig.news() == [("db", "firing")]
+
+
+def test_a_forgotten_key_is_not_missed():
+    rig = Rig(no_data_seconds=30)
+    rig.see(("a", "fire", NOW), ("b", "calm", NOW))
+    rig.dump()
+    rig.decider.close("a".__eq__, "forgotten", NOW)
+    rig = Rig(blob=rig.decider.dump(NOW, final=False), no_data_seconds=30)
+    rig.wait(40)
+    assert rig.news() == [("a", "firing"), ("a", "forgotten"), ("b", "firing")]
 
 
 def test_an_outage_keeps_what_is_open_and_the_newest_of_the_rest():
@@ -194,7 +302,7 @@ def test_queues_follow_their_receivers():
     rig.take()
     rig = Rig(blob=rig.dump(), webhook=(URL + "mended", URL + "up", URL + "new"))
     rig.see(("a", "resolve", NOW))
-    waiting = [[notice.status for notice in queue.take(9, NOW)] for queue in rig.queues.values()]
+    waiting = [[notice.status for notice in queue.take(list, NOW)] for queue in rig.queues.values()]
     assert waiting == [["firing", "resolved"], ["resolved"], []]
 
 

@@ -1,10 +1,13 @@
 """Notices on their way to receivers that work, fail and hang."""
 
 import logging
+import socket
 import threading
 import time
+from contextlib import closing
 from datetime import datetime
 
+import polars as pl
 import pytest
 
 from streamer.errors import StreamerError
@@ -12,6 +15,7 @@ from streamer.notify import Notifier
 from streamer.notify.receivers import configured
 from streamer.settings import Settings
 from streamer.settings.input import Input
+from streamer.settings.keys import KeyRule
 from streamer.settings.operations import Notify
 from streamer.sources import source_of
 from tests.conftest import free_port, wait_until
@@ -45,7 +49,9 @@ def test_the_webhook_body(hook, make_notifier):
     firing, resolved = hook.taken
     assert firing == {
         "id": scored.incident_id(0),
+        "event": resolved["event"],
         "status": "firing",
+        "escalation": 0,
         "kind": "anomaly",
         "key": "web-1",
         "labels": {"alertname": "StreamerAnomaly", "key": "web-1", "feature": "cpu", "severity": "page"},
@@ -141,6 +147,40 @@ def test_a_slow_answer_times_out_and_is_tried_again(hook, make_notifier):
     assert len({body["id"] for body in hook.taken}) == 1
 
 
+@pytest.mark.parametrize(
+    "start", [b"HTTP/1.1 200 OK\r\nX-Slow: ", b"HTTP/1.1 200 OK\r\nContent-Length: 99999\r\n\r\n"]
+)
+def test_a_receiver_that_drips_its_answer_is_hung_up_on(make_notifier, start):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        notifier = make_notifier(
+            webhook=(f"http://127.0.0.1:{server.getsockname()[1]}/",), timeout_seconds=0.5
+        )
+        notifier.write(results(("a", "fire", None)))
+        with server.accept()[0] as connection, pytest.raises(ConnectionError):
+            connection.sendall(start)
+            for _ in range(1000):
+                time.sleep(0.05)
+                connection.sendall(b"x")
+        wait_until(lambda: notifier.deliveries()[0].failures or notifier.deliveries()[0].delivered)
+
+
+def test_routing_labels_come_from_rules_and_kept_fields_and_name_has_one_meaning(hook):
+    settings = Settings(
+        input=Input(keep=("owner", "note")),
+        keys={"{name=diskio}": KeyRule(labels={"team": "storage"})},
+        notify=Notify(webhook=(hook.url,), labels={"team": "ops"}, label_fields=("owner",), drain_seconds=60),
+    )
+    scored = results(("diskio,name=sda,team=ops", "fire", None), ("cpu,team=ops", "fire", None))
+    scored.batch.kept = pl.DataFrame({"owner": ['"ana"', "7"], "note": ['"x"', None]})
+    with closing(Notifier(settings)) as notifier:
+        notifier.write(scored)
+    usual = ("alertname", "key", "feature", "severity")
+    assert [{n: v for n, v in body["labels"].items() if n not in usual} for body in hook.taken] == [
+        {"name": "diskio", "key_name": "sda", "team": "storage", "key_team": "ops", "owner": "ana"},
+        {"name": "cpu", "team": "ops", "key_team": "ops", "owner": "7"},
+    ]
+
+
 def test_undelivered_notices_move_with_their_partition(hook, make_notifier, caplog):
     caplog.set_level(logging.DEBUG, "streamer")
     first = make_notifier(webhook=(f"http://me:s3cret@127.0.0.1:{free_port()}/s3cret",))
@@ -163,6 +203,11 @@ def test_a_run_with_no_receiver_leaves_stored_alerts_alone(make_notifier):
     notifier.load(None, b"stored")
     notifier.write(incident())
     assert notifier.dump(None) == b"stored"
+
+
+def test_a_label_field_must_be_kept(make_notifier):
+    with pytest.raises(StreamerError, match="add it to --keep"):
+        make_notifier(label_fields=("team",))
 
 
 def test_a_missing_certificate_file_stops_the_start(hook, make_notifier, monkeypatch, tmp_path):

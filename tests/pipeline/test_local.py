@@ -124,6 +124,9 @@ def test_undelivered_alerts_are_saved_with_the_models(run):
         def report(self, idle):
             pass
 
+        def mute(self, partition, mutes):
+            pass
+
     notifier = Remembering()
     run(lines(3), notifier=Remembering())
     run(lines(6), notifier=notifier)

@@ -29,7 +29,7 @@ def test_the_summary_lists_open_incidents_first_and_says_why():
     assert re.search(r"Points +9 +2 records rejected", text)
     assert re.search(r"1 open +2 fired +3 anomalous points", text)
     assert re.search(
-        r"firing +offset 7 +6.0 +cpu was 60, expected 5 .*\n.*resolved +offset 1 +9.0 +cpu was 90", text
+        r"firing +offset 7 +6.0 +cpu was 60, expected 5 .*\n.*recovered +offset 1 +9.0 +cpu was 90", text
     )
 
 

@@ -1,10 +1,11 @@
 """One partition's alerts: what is decided about them, and their stored form, which moves with it."""
 
 import math
+from collections.abc import Callable
 
 from streamer.batch import Results
 from streamer.notify import stored
-from streamer.notify.alert import Alert, Notice
+from streamer.notify.alert import Alert, Cause, Notice
 from streamer.notify.decide.anomalies import AnomalyAlerts, Tracked
 from streamer.notify.decide.no_data import NoDataAlerts
 from streamer.notify.decide.policy import Policy
@@ -39,10 +40,17 @@ class Decider:
     def tick(self, now: float, monotonic: float, loop: LoopReport) -> None:
         if self._watermark.tick(monotonic, loop):
             self._stale = False
-            self._anomalies.expire(now)
+            self._anomalies.check(now)
             self._no_data.check(now)
         if monotonic - self._resent >= self._policy.settings.resend_seconds and self.resend(now):
             self._resent = monotonic
+
+    def close(self, chosen: Callable[[str], bool], cause: Cause, now: float) -> None:
+        """End the chosen keys' incidents. If they are `forgotten`, nobody waits for their points either."""
+        self._anomalies.close(chosen, cause, now)
+        if cause == "forgotten":
+            self._no_data.forget(chosen, now)
+            self._keys = b""
 
     def resend(self, now: float) -> bool:
         """Repeat the open alerts to the receivers that would forget them, unless they are in doubt."""
@@ -50,7 +58,7 @@ class Decider:
             return False
         for receiver, queue in self._queues.items():
             for alert in self._open() if receiver.forgets else ():
-                queue.put(Notice(alert, now))
+                queue.put(Notice(alert, now, repeat=True))
         return True
 
     def dump(self, now: float, *, final: bool) -> bytes:
@@ -70,13 +78,15 @@ class Decider:
 
     def load(self, blob: bytes, now: float) -> None:
         memory, keys = stored.unpack(blob)
-        for name, incidents in (("open", self._anomalies.open), ("held", self._anomalies.held)):
-            for entry in memory.lists[name]:
-                alert = memory.alerts[entry.id]
+        for name, incidents in self._incidents().items():
+            for entry in memory.lists.get(name, ()):
+                alert = memory.alerts[entry.name]
                 incidents[alert.key] = Tracked(alert, entry.time)
         for entry in memory.lists["silent"]:
-            alert = memory.alerts[entry.id]
+            alert = memory.alerts[entry.name]
             self._no_data.open[alert.key] = Notice(alert, entry.time)
+        for alert in self._open():
+            self._policy.events.join(alert)
         if self._policy.settings.no_data_seconds:
             self._no_data.watch(keys)
         newest = max((incident.last_seen for incident in self._anomalies.open.values()), default=-math.inf)
@@ -85,10 +95,15 @@ class Decider:
         matched = self._match(memory.queues)
         for receiver, queue in self._queues.items():
             if saved := matched.get(receiver):
-                waiting = (Notice(memory.alerts[e.id], e.time, e.cause, e.ended) for e in saved.waiting)
+                waiting = (
+                    Notice(memory.alerts[e.name], e.time, e.cause, e.ended, e.levels) for e in saved.waiting
+                )
                 queue.load(self._partition, waiting, saved.untold)
             else:  # A new receiver has heard of no alert, so it must not hear that one is resolved.
                 queue.load(self._partition, (), [alert.id for alert in self._open()])
+
+    def _incidents(self) -> dict[str, dict[str, Tracked]]:
+        return {"open": self._anomalies.open, "due": self._anomalies.due, "held": self._anomalies.held}
 
     def _open(self) -> list[Alert]:
         tables = self._anomalies.open, self._no_data.open
@@ -100,17 +115,13 @@ class Decider:
         for receiver, queue in self._queues.items():
             notices, untold = queue.dump(self._partition)
             alerts += (notice.alert for notice in reversed(notices))
-            waiting = [
-                StoredEntry(notice.alert.id, notice.made, notice.cause, notice.ended) for notice in notices
-            ]
+            waiting = [StoredEntry(n.alert.name, n.made, n.cause, n.ended, n.levels) for n in notices]
             queues.append(StoredQueue(receiver.kind, receiver.digest, waiting, untold))
-        alerts += (incident.alert for incident in self._anomalies.held.values())
-        lists = {
-            "open": [StoredEntry(each.alert.id, each.last_seen) for each in self._anomalies.open.values()],
-            "held": [StoredEntry(each.alert.id, each.last_seen) for each in self._anomalies.held.values()],
-            "silent": [StoredEntry(each.alert.id, each.made) for each in self._no_data.open.values()],
-        }
-        return StoredAlerts({alert.id: alert for alert in alerts}, lists, queues)
+        lists = {"silent": [StoredEntry(each.alert.name, each.made) for each in self._no_data.open.values()]}
+        for name, table in self._incidents().items():
+            alerts += (each.alert for each in table.values())
+            lists[name] = [StoredEntry(each.alert.name, each.last_seen) for each in table.values()]
+        return StoredAlerts({alert.name: alert for alert in alerts}, lists, queues)
 
     def _match(self, queues: list[StoredQueue]) -> dict[Receiver, StoredQueue]:
         """Each receiver's own queue or, if its URL was mended, one left by a receiver of its kind."""

@@ -2,11 +2,13 @@
 
 import hashlib
 import logging
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Callable, Iterable
 from itertools import compress, islice
 
 from streamer.batch import Batch
 from streamer.notify.alert import Alert, Cause, Notice
+from streamer.notify.decide.anomalies import SILENT_SECONDS
 from streamer.notify.decide.policy import Policy
 from streamer.notify.decide.rows import ages, last_rows
 from streamer.notify.decide.watermark import Watermark
@@ -27,6 +29,8 @@ class NoDataAlerts:
         self._partition = partition
         self._policy, self._queues = policy, queues
         self._watermark = watermark
+        self._fired: deque[float] = deque()  # When recent alerts fired: only those count toward the limit.
+        self._withheld: set[str] = set()  # So that each is counted once.
         self._oldest = 0.0  # No watched key reported before this.
 
     def watch(self, keys: Iterable[str]) -> None:
@@ -60,15 +64,31 @@ class NoDataAlerts:
             due := self._watermark.reached - settings.no_data_seconds
         ):
             for key in [key for key, last_seen in self.watched.items() if last_seen < due]:
-                self._fire(key, self._watermark.elapsed - self.watched.pop(key), now)
-                self.watched_changed = True
+                if not self._is_withheld(key, now):
+                    self._fire(key, self._watermark.elapsed - self.watched.pop(key), now)
+                    self.watched_changed = True
+            self._withheld &= self.watched.keys()
             self._oldest = min(self.watched.values(), default=self._watermark.elapsed)
+
+    def forget(self, chosen: Callable[[str], bool], now: float) -> None:
+        for key in filter(chosen, list(self.watched)):
+            del self.watched[key]
+        for key in filter(chosen, list(self.open)):
+            self._close(key, "forgotten", now)
+
+    def _is_withheld(self, key: str, now: float) -> bool:
+        """Such a key stays watched, so it pages later if it is still silent."""
+        while self._fired and now - self._fired[0] > SILENT_SECONDS:
+            self._fired.popleft()
+        full = min(len(self.open), len(self._fired)) >= self._policy.settings.max_alerts
+        quiet = self._policy.is_quiet(self._partition, key, now, timed=False)
+        if (full or quiet) and key not in self._withheld:
+            self._withheld.add(key)
+            self._policy.withhold("muted" if quiet else "limit")
+        return full or quiet
 
     def _fire(self, key: str, silent_seconds: float, now: float) -> None:
         if key in self.open:
-            return
-        if len(self.open) >= self._policy.settings.max_alerts:
-            self._policy.withhold("limit")
             return
         alert = Alert(
             id=hashlib.blake2b(f"no data {now} {key}".encode(), digest_size=8).hexdigest(),
@@ -78,7 +98,8 @@ class NoDataAlerts:
             started=now - silent_seconds,
             partition=self._partition,
         )
-        self.open[key] = Notice(alert, now)
+        self.open[key] = Notice(self._policy.paged(alert), now)
+        self._fired.append(now)
         self._queues.put(self.open[key])
 
     def _close(self, key: str, cause: Cause, now: float) -> None:

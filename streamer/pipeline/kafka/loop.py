@@ -45,7 +45,7 @@ def run(
                 with ExitStack() as stack:
                     deployment = deploy(settings, assumed, stack)
                     session = stack.enter_context(
-                        closing(Session(deployment, sinks, status, notifier, seeds))
+                        closing(Session(deployment, sinks, status, notifier, seeds, lambda: source.settings))
                     )
                     connected = True
                     while not stop.is_set():

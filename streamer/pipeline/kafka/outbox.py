@@ -15,7 +15,9 @@ class Outbox:
     def send(self, topic: str, keys: Keys, values: Values) -> None:
         self.calls.append(lambda writer: writer.send(topic, keys, values))
 
-    def append(self, log: Log, key: bytes, value: bytes, placed: Callable[[int], object] | None) -> None:
+    def append(
+        self, log: Log, key: bytes, value: bytes | None, placed: Callable[[int], object] | None
+    ) -> None:
         self.calls.append(lambda writer: writer.append(log, key, value, placed))
 
     def take(self) -> "Outbox":

@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from streamer.batch import Batch, Messages, Results
+from streamer.control.command import NOTE
 from streamer.detector.scorer import Scorer
 from streamer.errors import StreamerError
 from streamer.pipeline.kafka import blocks
@@ -24,7 +25,7 @@ from streamer.transport.kafka.client import Committed, Log
 
 log = logging.getLogger(__name__)
 
-CHECKPOINT, ALERTS = b"checkpoint", b"alerts"
+CHECKPOINT, ALERTS, JOURNAL = b"checkpoint", b"alerts", NOTE.encode()
 # Each pair is written in turn, so that the checkpoint's own outlasts a write cut short.
 STAGES, MERGE = (b"stages/0", b"stages/1"), (b"merge/0", b"merge/1")
 
@@ -53,13 +54,14 @@ class Partition:
         self.scorer = Scorer(deployment.settings, store)
         self.scorer.max_bytes = max_bytes
         self.merge = Merge(store.notes.get(MERGE[point.merge]))
+        self.journal = store.notes.get(JOURNAL, b"")  # Of operators' commands. The next commit writes it.
         self._frozen = deployment.settings.state.frozen
         self._input_id = deployment.input.info.id
         self._seen = dict(point.seen)
         self._snapshot: _Snapshot | None = None  # The one being written.
         self._owed = 0  # Its records that are still to write.
         try:
-            self._stages = Stages(deployment.settings, store.notes.get(STAGES[point.stages]))
+            self.stages = Stages(deployment.settings, store.notes.get(STAGES[point.stages]))
             for records in store.restored():
                 self.scorer.load(records)
         except StreamerError as error:
@@ -106,7 +108,7 @@ class Partition:
         if not self._frozen:
             self.store.shelve(self.scorer.snapshot())
         self._owed = self.store.stamp(Stamp(self.point.epoch, self.cursor))
-        states = self._stages.dump(), self.merge.dump()
+        states = self.stages.dump(), self.merge.dump()
         self._snapshot = _Snapshot(self.cursor, dict(self._seen), *states, time.time())
 
     def reroute(self, start: int) -> None:
@@ -131,12 +133,14 @@ class Partition:
     def changed(self, alerts: bytes) -> bool:
         notes = self.store.notes
         moved = msgspec.json.encode(self.point) != notes.get(CHECKPOINT)
+        moved |= self.journal != notes.get(JOURNAL, b"")
         return moved or self.saving or self.store.waiting_bytes > 0 or alerts != notes.get(ALERTS, b"")
 
     def write(self, outbox: Outbox, alerts: bytes, model_bytes: int) -> None:
         """In this order, a write that is cut short leaves a state that restores."""
         stamp = Stamp(self.point.epoch, self.cursor)
         self.store.write_note(outbox.append, ALERTS, alerts, stamp)
+        self.store.write_note(outbox.append, JOURNAL, self.journal, stamp)
         if self._frozen:
             self.snapshot()
         if model_bytes > 0:
@@ -162,7 +166,7 @@ class Partition:
     def _score(self, batches: Iterable[Batch], end: int) -> Iterator[Results]:
         """No stored model may have been saved between the cursor and `end`."""
         silent = self.replaying
-        for batch in self._stages.process(batches):
+        for batch in self.stages.process(batches):
             if self._ahead and self.cursor < self._ahead[-1]:
                 batch = self._unlearned(batch)
             results = Results(batch, self.scorer.score(batch))

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,12 +13,14 @@ from streamer.notify import Notifier
 from streamer.pipeline.dispatch import Dispatcher
 from streamer.pipeline.kafka import routing
 from streamer.pipeline.kafka.assignment import Assignment
+from streamer.pipeline.kafka.commands import Commander
 from streamer.pipeline.kafka.commit import Committer
 from streamer.pipeline.kafka.deployment import Deployment
 from streamer.pipeline.kafka.forwarder import Decoded, Forwarder
 from streamer.pipeline.kafka.intake import Intake
 from streamer.pipeline.kafka.partition import Partition
 from streamer.rows import take
+from streamer.settings import Settings
 from streamer.sink import Sink
 from streamer.state.topic import Fetch
 from streamer.status import Status
@@ -41,6 +43,7 @@ class Session:
         status: Status,
         notifier: Notifier,
         seeds: Fetch | None,
+        rules: Callable[[], Settings],
     ) -> None:
         self._deployment, self._status, self._notifier = deployment, status, notifier
         self._decoder = MessageDecoder(deployment.settings.input)
@@ -49,6 +52,7 @@ class Session:
         self._assignment = Assignment(deployment, self._intake, notifier, seeds)
         self._committer = Committer(deployment, self._assignment, self._dispatcher, notifier)
         self._forwarder = Forwarder(deployment, self._intake)
+        self._commander = Commander(deployment, notifier, rules, self._committer.settle)
         self._at_home: set[int] = set()  # Partitions whose points have all been at home, so far.
         self._contact, self._followed = time.monotonic(), -FOLLOW_SECONDS
         self._busy = False
@@ -77,6 +81,7 @@ class Session:
             self._probe()
         self._assignment.restore()
         partitions = list(self._assignment.partitions.values())
+        self._commander.serve(partitions)
         for partition in partitions:
             self._steer(partition)
         crowded = self._score_routes([each for each in partitions if each.routed])

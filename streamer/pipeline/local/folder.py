@@ -7,9 +7,13 @@ from collections.abc import Mapping, Sequence
 import msgspec
 
 from streamer.batch import Batch
+from streamer.control.command import NOTE, Journal
+from streamer.control.controls import Controls
+from streamer.control.mailbox import Mailbox
 from streamer.detector.scorer import Scorer
 from streamer.errors import StreamerError
 from streamer.notify import Notifier
+from streamer.pipeline.local.commands import FolderCommander
 from streamer.pipeline.stages import Stages
 from streamer.sink import Sink
 from streamer.sources import Source
@@ -54,10 +58,15 @@ class StateFolder:
         notes = self._kept.notes() if self._kept else {}
         self._stages = Stages(self._settings, notes.get(STAGES))
         self._notifier.load(None, notes.get(ALERTS))
+        self._controls = Controls(self._scorer, Journal.load(notes.get(NOTE)), self._notifier)
         if self._kept:
             self._resume(notes)
         self._status.restoring, self._status.restore_progress = False, 1.0
         return self._scorer, self._stages
+
+    def commander(self) -> FolderCommander:
+        mailbox = Mailbox(self._kept.folder) if self._kept else None
+        return FolderCommander(self._source, self._controls, self._stages, mailbox)
 
     def admit(self, batch: Batch) -> None:
         """Refuse an input whose first points do not go with the stored models."""
@@ -82,6 +91,7 @@ class StateFolder:
             OUTPUTS: msgspec.msgpack.encode({self._source.position_name: marks}),
             ALERTS: self._notifier.dump(None),
             STAGES: self._stages.dump(),
+            NOTE: self._controls.journal.dump(),
             self._source.position_name: position,
             **inferred_key.note(self._source.inferred_key),
         }

@@ -32,8 +32,13 @@ def run(
             for batch in batches:
                 delivery.send(Results(batch, scorer.score(batch)), read_time)
 
-        saved = time.monotonic()
+        def settle() -> None:
+            delivery.flush()
+            folder.save(position)
+
+        saved, commander = time.monotonic(), folder.commander()
         for arrival in arrivals:
+            commander.serve(settle)
             if arrival:
                 folder.admit(arrival.batch)
                 score(stages.process([arrival.batch]), arrival.time)
@@ -43,8 +48,7 @@ def run(
                 status.heartbeat = time.monotonic()
                 notifier.report(idle=True)
             if time.monotonic() - saved >= settings.state.snapshot_seconds:
-                delivery.flush()
-                folder.save(position)
+                settle()
                 saved = time.monotonic()
 
         stopped = stop.is_set()

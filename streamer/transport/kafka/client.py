@@ -95,8 +95,10 @@ class Writer(Protocol):
     def send(self, topic: str, keys: Keys, values: Values) -> None:
         """Queue messages, each for its key's partition."""
 
-    def append(self, log: Log, key: bytes, value: bytes, placed: Callable[[int], object] | None) -> None:
-        """Queue one message. `placed` is given its offset before `flush` returns."""
+    def append(
+        self, log: Log, key: bytes, value: bytes | None, placed: Callable[[int], object] | None
+    ) -> None:
+        """Queue one message, or a tombstone. `placed` is given its offset before `flush` returns."""
 
     def flush(self, seconds: float) -> None:
         """Return once all is delivered, or raise."""

@@ -114,7 +114,9 @@ class Writer:
             for key, value in zip(keys, values, strict=True):
                 produce(topic, value, key, -1, report)
 
-    def append(self, log: Log, key: bytes, value: bytes, placed: Callable[[int], object] | None) -> None:
+    def append(
+        self, log: Log, key: bytes, value: bytes | None, placed: Callable[[int], object] | None
+    ) -> None:
         def report(error: Any, message: Any) -> None:
             self._report(error, message)
             if placed and not error:

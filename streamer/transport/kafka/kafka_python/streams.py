@@ -97,7 +97,9 @@ class Writer:
             pairs = zip(keys, values, strict=True)
             self._sent += [send(topic, value, key, None, partition_of(key, count)) for key, value in pairs]
 
-    def append(self, log: Log, key: bytes, value: bytes, placed: Callable[[int], object] | None) -> None:
+    def append(
+        self, log: Log, key: bytes, value: bytes | None, placed: Callable[[int], object] | None
+    ) -> None:
         with self._faults.explained(f"write to topic {log.topic}"):
             self._sent.append(self._producer.send(log.topic, value, key, None, log.partition))
         if placed:

@@ -1,0 +1,30 @@
+"""The stage that leaves out the series which a rule drops."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from streamer.batch import Batch
+from streamer.rows import only
+from streamer.rulebook import Rulebook
+from streamer.settings import Settings
+
+
+class Drop:
+    name = "drop"
+
+    def __init__(self, settings: Settings) -> None:
+        self._rules = Rulebook(settings)
+
+    def process(self, batch: Batch) -> Iterable[Batch]:
+        dropped = np.array([self._rules.find(key).profile.drop for key in batch.keys], np.bool_)
+        return [only(batch, ~dropped[batch.key_index])]
+
+    def finish(self) -> Iterable[Batch]:
+        return ()
+
+    def dump(self) -> bytes:
+        return b""
+
+    def load(self, state: bytes) -> None:
+        pass
