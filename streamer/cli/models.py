@@ -154,7 +154,7 @@ def _send(settings: Settings, action: Action, pattern: str, wait: float, seconds
     if refusal := next((receipt.refusal for receipt in answered.values() if receipt.refusal), None):
         raise StreamerError(refusal)
     keys = sum(receipt.keys for receipt in answered.values())
-    if keys or (action == "mute" and answered):
+    if keys:
         verb = "Unmuted" if action == "mute" and not seconds else DONE[action]
         click.echo(f"{verb} {wording.count(keys, 'key')}{f' for {wording.span(seconds)}' * bool(seconds)}.")
     for partition, receipt in answered.items():
@@ -169,6 +169,8 @@ def _send(settings: Settings, action: Action, pattern: str, wait: float, seconds
         sys.exit(QUEUED_STATUS)
     if not keys and action != "mute":
         raise StreamerError(_unmatched(pattern))
+    if not keys:
+        click.echo(f"No key matches {pattern!r} yet. The mute holds for any that come.", err=True)
 
 
 def _unmatched(pattern: str) -> str:

@@ -90,7 +90,7 @@ class Notifier(Sink):
                 self._decider(partition).close(chosen, cause, time.time())
 
     def dump(self, partition: int | None) -> bytes:
-        """Under 900 kB for a Kafka partition. While nothing changes it is cheap, and equal to the last."""
+        """While nothing changes it is cheap, and equal to the last."""
         if not self._senders:
             return self._untouched.get(partition, b"")
         with self._changes:

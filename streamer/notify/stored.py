@@ -13,8 +13,8 @@ from streamer.notify.alert import Alert, Cause
 log = logging.getLogger(__name__)
 
 VERSION = b"\x01"
-# Together, they fit in one Kafka message.
-MAX_ALERT_BYTES = 600_000
+# On Kafka, any commit may have to carry both.
+MAX_ALERT_BYTES = 8_000_000
 MAX_KEY_BYTES = 290_000
 
 

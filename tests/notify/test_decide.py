@@ -2,10 +2,12 @@
 
 import random
 from itertools import groupby, islice
+from pathlib import Path
 
 import pytest
 
 from streamer.errors import StreamerError
+from streamer.notify import stored
 from streamer.notify.decide.decider import Decider
 from streamer.notify.decide.policy import Policy
 from streamer.notify.decide.watermark import LoopReport
@@ -360,7 +362,8 @@ def test_no_data_waits_while_the_lag_is_unknown():
     assert rig.news() == []
 
 
-def test_a_dump_is_stable_and_fits_a_kafka_message():
+def test_a_dump_is_stable_and_bounded(monkeypatch):
+    monkeypatch.setattr(stored, "MAX_ALERT_BYTES", 600_000)
     chance = random.Random(0)
     keys = [chance.randbytes(300).hex() for _ in range(3000)]
     rig = Rig(0, no_data_seconds=30)
@@ -370,6 +373,20 @@ def test_a_dump_is_stable_and_fits_a_kafka_message():
     rig.see((keys[0], "anomaly", NOW))
     assert rig.decider.dump(NOW + 1, final=False) is blob
     assert Rig(0, blob=blob).news()[:500] == [(key, "firing") for key in keys[:500]]
+
+
+def test_the_alerts_that_the_first_release_stored_go_on():
+    rig = Rig(blob=(Path(__file__).parent / "fixtures/alerts-v1.bin").read_bytes(), no_data_seconds=30)
+    assert rig.news() == [("waiting", "firing"), ("over", "firing"), ("over", "recovered")]
+    rig.see(
+        ("told", "escalate", NOW), ("waiting", "resolve", NOW), ("old", "lull", NOW), ("quiet", "calm", NOW)
+    )
+    assert [(notice.alert.key, notice.status) for notice in rig.take()] == [
+        ("told", "escalated"),
+        ("waiting", "resolved"),
+        ("old", "firing"),
+        ("quiet", "resolved"),
+    ]
 
 
 def test_a_damaged_or_newer_dump_is_refused():
