@@ -22,7 +22,8 @@ _PARTS = {
     "minute": re.compile(r"(?P<plain>minute)|min|mn|mm"),
     "second": re.compile(r"(?P<plain>second)|sec|ss"),
     "week": re.compile(r"(?P<plain>week|week_?day|day_?of_?week|quarter)"),
-    "clock": re.compile(r"((start|begin|local|utc)_)?(time|clock)(_.+)?|start|from|uhrzeit|zeit|heure|h?ora"),
+    "clock": re.compile(r"((start|begin|local|utc)_)?(time|clock)(_.+)?|start|from|interval|period|slot"
+        r"|uhrzeit|zeit|heure|h?ora"),
 }
 _NOT_MEASUREMENTS = {
     "a row number": re.compile(

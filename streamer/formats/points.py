@@ -76,7 +76,7 @@ class Parsed:
     lines: Sequence[int] | None = None  # Where each record starts in a text file.
     scatters: list[Scatter] = field(default_factory=list)
     series: list[Series] | None = None  # Each point's, if the format has them.
-    rounds: Rows | None = None  # In a table, how many headers came before each point.
+    rounds: Rows | None = None  # In a command's columns, how many headers came before each point.
     key_fields: tuple[str, ...] = ()  # Those that a table's format declares to name its series.
     typed: bool = True  # False for text tables, where the cell 1 could as well be "1".
     measured: frozenset[str] = frozenset()  # Fields that are measurements, whatever their names suggest.

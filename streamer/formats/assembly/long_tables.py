@@ -35,11 +35,12 @@ class Evidence(NamedTuple):
 
 def ticks(points: Parsed, dating: Dating) -> tuple[NDArray[np.intp], Integers]:
     """The points that have a time, or else a time of day or a round of the table, and what they have."""
-    if len(rows := np.flatnonzero(~np.isnat(dating.times))) or points.rounds is None:
+    if len(rows := np.flatnonzero(~np.isnat(dating.times))):
         return rows, dating.times[rows].astype(np.int64)
     if dating.clocks is not None and len(rows := np.flatnonzero(np.isfinite(dating.clocks))):
         return rows, (dating.clocks[rows] * 1e6).astype(np.int64)
-    return np.arange(len(points.records)), points.rounds.astype(np.int64)
+    rounds = np.arange(0) if points.rounds is None else points.rounds
+    return np.arange(len(rounds)), rounds.astype(np.int64)
 
 
 def evidence(points: Parsed, dating: Dating, roles: Roles) -> Evidence:
@@ -127,7 +128,8 @@ class _Table:
         (clashes, turns), count = self.faults(series), int(series.max()) + 1
         if self.repeats and self.distinct > 1 and 2 * count <= self.count:
             by_chance = self.clashes * _pairs(series) / (self.count * (self.count - 1) / 2)
-            complete = not clashes and self.count >= 0.9 * count * self.distinct
+            sizes = np.bincount(series)
+            complete = not clashes and sizes[sizes >= 0.75 * self.distinct].sum() >= 0.85 * self.count
             return complete or by_chance >= max(UNLIKELY, 10 * clashes)
         # One series after another, over the same span: in order of time, they would alternate.
         changes = np.count_nonzero(np.diff(series))

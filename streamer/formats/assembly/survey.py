@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from streamer.formats import names
 from streamer.formats.assembly.roles import FEATURE, KEY, TIME
 from streamer.formats.points import STATED_TIME
+from streamer.formats.times import DATE
 from streamer.settings.input import Input
 
 log = logging.getLogger(__name__)
@@ -16,7 +17,8 @@ MAX_WARNINGS = 20
 FEW_POINTS, FEW_POSITIONS = 2, 5
 TEXT, EMPTY = "text", "no values"
 
-_POSITION = re.compile(r"(^|\.)\d[-\d :TZ]*(\.|$)")  # An index or a date in a field's path.
+_DATED = re.compile(rf"{DATE}|^(19|20)\d\d$|(^|\.)\d{{4}}-\d\d-\d\d")
+_POSITION = re.compile(r"(^|\.)\d+(\.|$)")  # An index in a field's path.
 
 
 class Survey:
@@ -95,6 +97,12 @@ class Survey:
         if found := self.absent("key", "time", "features") or self.mixed:
             return found
         features = self.used_as(FEATURE)
+        dated = [name for name in features if _DATED.search(name)]
+        if len(dated) > max(FEW_POSITIONS, len(features) / 2):
+            return (
+                f"the input has a field for each time ({listed(dated, 3)}); "
+                "give it a row for each time instead, as pandas' melt or transpose can"
+            )
         positions = [name for name in features if _POSITION.search(name)]
         whole = not self.rejected and "JSON" in self.formats
         if len(positions) > max(FEW_POSITIONS, len(features) / 2) and self.points <= FEW_POINTS and whole:

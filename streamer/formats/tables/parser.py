@@ -138,8 +138,9 @@ class TableParser:
                 is_point[at] = False
                 skipped = skipped if at in skipped else [*skipped, at]
         points.records = np.flatnonzero(is_point)
-        points.rounds = self._rounds + np.searchsorted(repeats, points.records)
-        self._rounds += len(repeats)
+        if layout.delimiter == SPACES:
+            points.rounds = self._rounds + np.searchsorted(repeats, points.records)
+            self._rounds += len(repeats)
         points.columns = _columns(layout.names, cells, numbers, starts[is_point])
         if layout.delimiter == ";" and self._numerals and self._numerals.mark is None:
             _refuse_grouped(
