@@ -8,7 +8,7 @@ from functools import lru_cache
 # Best first.
 TIME_NAMES = ("timestamp", "time_stamp", "datetime", "date_time", "ts", "event_time", "time", "date", "t")
 _OTHER_TIMES = re.compile(
-    r"(.+_)?(timestamp|datetime|unixtime|ts)(_(utc|local|unix|s|ms|us|ns))?|.+_(at|date)|date_(utc|local)"
+    r"(.+_)?(timestamps?|datetime|unixtime|ts)(_(utc|local|unix|s|ms|us|ns))?|.+_(at|date)|date_(utc|local)"
     r"|(unix_?)?epoch(_(s|seconds|ms|millis|us|ns|time))?|time_(utc|local|unix(_nano)?|generated)"
     r"|(start|end|unix|utc|local|log|sample|record|created?|updated?|ingest|ingestion)_time"
 )
@@ -22,8 +22,10 @@ _PARTS = {
     "minute": re.compile(r"(?P<plain>minute)|min|mn|mm"),
     "second": re.compile(r"(?P<plain>second)|sec|ss"),
     "week": re.compile(r"(?P<plain>week|week_?day|day_?of_?week|quarter)"),
-    "clock": re.compile(r"((start|begin|local|utc)_)?(time|clock)(_.+)?|start|from|interval|period|slot"
-        r"|uhrzeit|zeit|heure|h?ora"),
+    "clock": re.compile(
+        r"((start|begin|local|utc)_)?(time|clock)(_.+)?|start|from|interval|period|slot"
+        r"|uhrzeit|zeit|heure|h?ora"
+    ),
 }
 _NOT_MEASUREMENTS = {
     "a row number": re.compile(

@@ -67,7 +67,7 @@ class TimeReader:
         self._zone = settings.timezone
         self.pattern = settings.time_format
         self.order: str | None = settings.date_order
-        self._infer = infer
+        self.infers = infer
         self._begun = False
         self._days: bool | None = None  # Whether numbers are a spreadsheet's days; the first one decides.
 
@@ -96,9 +96,9 @@ class TimeReader:
         return f"{str(cell)[:60]!r} is not a time; set input.time_format, or ignore the field"
 
     def _read_numbers(self, numbers: NDArray[np.float64], field: str) -> Times:
-        """Epochs, digits such as 20260105, or a spreadsheet's count of days."""
+        """Epochs, digits such as 20260105, years, or a spreadsheet's count of days."""
         dates = field.endswith("date")
-        if self._days is None and self._infer:
+        if self._days is None and self.infers:
             self._days = field in _CALENDAR_FIELDS and SPREADSHEET_DAYS[0] < numbers[0] < SPREADSHEET_DAYS[1]
             if self._days:
                 log.warning("Reading times such as %s as a spreadsheet's days since 1900", numbers[0])
@@ -106,6 +106,9 @@ class TimeReader:
         if (dates or self._days) and (days := (numbers > 1e4) & (numbers < 1e5)).any():
             local = np.rint((numbers[days] - DAYS_BEFORE_1970) * 86_400).astype("M8[s]")
             times[days] = self.in_utc(pl.Series(local.astype("M8[us]")))
+        if dates and (years := (numbers >= 1700) & (numbers < 2300)).any():
+            whole, share = np.divmod(numbers[years], 1)
+            times[years] = (whole - 1970).astype("M8[Y]") + np.rint(share * 365 * 86_400).astype("m8[s]")
         for low, pattern in [(1.9e13, "%Y%m%d%H%M%S"), (1.9e7, "%Y%m%d")][: 1 + dates]:
             if (packed := (numbers > low) & (numbers < low * 1.2)).any():
                 times[packed] = self._parse(
@@ -115,7 +118,7 @@ class TimeReader:
 
     def _read_text(self, text: pl.Series, times: Times, waiting: NDArray[np.intp]) -> None:
         """Work out the pattern of the first cell still unread, and read all of the same shape."""
-        if self.order is None and self._infer and not self._begun:
+        if self.order is None and self.infers and not self._begun:
             self._infer_order(text)
         while len(waiting):
             cell, waiting = text[int(waiting[0])], waiting[1:]

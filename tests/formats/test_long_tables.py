@@ -164,3 +164,13 @@ def test_stored_models_keep_the_reading_that_they_were_built_with(tmp_path):
     keys(table(BY_TIME), "whole", STREAMER_INPUT_INFER_KEY=json.dumps(False))
     found, said = keys(table(BY_TIME), "whole")
     assert found == {None} and "--key site" in said
+
+
+def test_a_stray_label_does_not_hide_the_key():
+    text = table([(0, "nroth"), *[row for row in BY_TIME[1:18] if row[1] != "west"]])
+    assert set(from_file(text).each("key")) == {"nroth", "north", "south"}
+
+
+def test_df_in_a_loop():
+    screen = "Filesystem Used Mounted on\ntmpfs 1 /run\ntmpfs 2 /tmp\n"
+    assert runs(from_file(screen * 3)) == {"/run": [1] * 3, "/tmp": [2] * 3}

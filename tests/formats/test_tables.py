@@ -157,6 +157,10 @@ def test_other_encodings():
         (gzip.compress(CLEAN.encode()) + b"junk", "damaged gzip"),
         (zstandard.compress(CLEAN.encode())[:-5], "zstd file that was cut short"),
         ("a b c\n1 2 3\n\nx y z\n4 5 6\n\na b c\n1 2 3\n", "second table"),
+        (
+            "land," + ",".join(map(str, range(1990, 1999))) + "\nx" + ",1.5" * 9 + "\n",
+            "a field for each time",
+        ),
         (b"PAR1 and no more", "Parquet"),
         ("just some words\n", "no numbers"),
     ],

@@ -105,6 +105,8 @@ def test_a_stated_pattern():
         ("year,month,day,hour,minute,v\n2026,1,5,12,30,1", NOON),
         ("Yr,Mon,Dy,Hr,Min,Sec,v\n2026,January,5,12,30,0,1", NOON),
         ("year,doy,v\n2026,5,1", "2026-01-05T00:00:00"),
+        ("Year,v\n1999,1", "1999-01-01T00:00:00"),
+        ("date,v\n1999.2,1", "1999-03-15T00:00:00"),
         ("Year,Month,v\n2026,2,1", "2026-02-01T00:00:00"),
         (f"timestamp,year,month,hour,weekday,v\n{NOON},2026,1,12,0,1", NOON),
         ("day,hr,v\n2026-01-05,12,1", "2026-01-05T12:00:00"),
@@ -143,7 +145,7 @@ def test_a_damaged_time_that_looks_ambiguous_costs_only_its_record(read_bytes):
     ("table", "values"),
     [
         ("date,hr,min\n2026-01-05,61,3", {"hr": 61, "min": 3}),
-        ("year,price\n1999,5", {"year": 1999, "price": 5}),
+        ('{"year": 1999, "price": 5}', {"year": 1999, "price": 5}),
         ("date,time\n2026-01-05,9.58", {"time": 9.58}),
     ],
 )

@@ -34,12 +34,14 @@ class Parts:
         self._count, self._columns = count, columns
         self.used: list[tuple[str, Mask]] = []  # The fields that went into a time, and for which points.
 
-    def dates(self, wanted: Mask) -> Times:
-        """Midnight of the day that a year and a month name, with no zone."""
+    def dates(self, wanted: Mask, *, yearly: bool) -> Times:
+        """Midnight of the day that a year and a month name, with no zone. If `yearly`, a year will do."""
         year, month, day, of_year = map(self._part, ("year", "month", "day", "day of year"))
         by_month = np.isfinite(month.values)
         months = (year.values - 1970) * 12 + np.where(by_month, month.values - 1, 0)
         days = np.where(by_month, np.nan_to_num(day.values, nan=1), of_year.values) - 1
+        if yearly and not month.givers:
+            days = np.nan_to_num(days)
         found = wanted & np.isfinite(months + days)
         first = np.where(found, months, 0).astype(np.int64).astype("M8[M]")
         dates = first.astype("M8[D]") + np.where(found, days, 0).astype(np.int64)

@@ -55,7 +55,10 @@ def date(points: Parsed, roles: list[Role], reader: TimeReader) -> Dating:
                 dayless[rows] = read & _may_lack_clock(column)[wanted]
     if not parts:
         return dating
-    dating = _completed(dating, Parts(count, parts), dayless, reader)
+    yearly = (
+        reader.infers and points.format != "JSON"
+    )  # In a record, a year is more often a film's or a car's.
+    dating = _completed(dating, Parts(count, parts), dayless, reader, yearly)
     for role, column in fields:
         if role.time_part and role.time_part[1]:  # Beside a whole time, its parts are no measurements.
             dating.note(column.name, column.rows[~np.isnat(dating.times[column.rows])])
@@ -122,9 +125,9 @@ def _candidates(
     yield from last
 
 
-def _completed(dating: Dating, parts: Parts, dayless: Mask, reader: TimeReader) -> Dating:
+def _completed(dating: Dating, parts: Parts, dayless: Mask, reader: TimeReader, yearly: bool) -> Dating:
     """Make dates of years and months, and move each bare date on to its time of day."""
-    local = parts.dates(np.isnat(dating.times))
+    local = parts.dates(np.isnat(dating.times), yearly=yearly)
     local[dayless] = reader.local(dating.times[dayless])
     midnight = local == local.astype("M8[D]")
     seconds = parts.seconds(midnight)

@@ -17,7 +17,7 @@ from streamer.formats.points import Parsed
 
 REPEATED = 0.2  # The share of points whose time another has too, from which times are said to repeat.
 UNLIKELY = 5  # So many clashes that chance would give a key, of which hardly any happen, show it to be one.
-ROUNDS = 3  # That a pipe waits for, if its times repeat from the start.
+ROUNDS, PAIRS = 3, 8  # A pipe whose times repeat waits for so many, and so many pairs of points at one.
 MAX_FIELDS = 30  # Of each kind.
 ONE_SERIES = "or set input.infer_key = false to learn them as one"
 
@@ -79,11 +79,12 @@ def key_fields(parts: Sequence[Evidence], *, final: bool, sorting: bool = False)
         return ()
     table = _Table(np.concatenate([part.ticks for part in parts]))
     labels = _coded(parts, [part.labels for part in parts])
-    if table.distinct < ROUNDS and not final:
+    if not final and table.repeats and (table.distinct < ROUNDS or table.clashes < PAIRS):
         return None if labels and not table.faults(_combined(list(labels.values())))[0] else ()
     if fields := table.explaining(labels):
         return fields
-    if fields := table.explaining(labels | _coded(parts, [part.numbers for part in parts])):
+    sure = final or table.clashes >= 10 * PAIRS  # A pipe is judged again and again, so chance has many tries.
+    if sure and (fields := table.explaining(labels | _coded(parts, [part.numbers for part in parts]))):
         raise StreamerError(
             f"times repeat, once for each {', '.join(fields)}, so the input may hold several series; "
             f"say so with --key {','.join(fields)}, {ONE_SERIES}"

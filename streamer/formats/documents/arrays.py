@@ -28,7 +28,11 @@ def holds_points(path: str, value: list[Any], depth: int = 0) -> bool:
     if type(first := value[0]) is list:
         return len(first) > 1 and _is_time(first[0])
     if type(first) is not dict:
-        return len(value) > 1 and _is_time(first) and bool(names.time_rank(path))
+        return (
+            len(value) > 1
+            and _is_time(first)
+            and bool(names.time_rank(path) or (path.endswith(("times", "dates")) and type(first) is str))
+        )
     if path in BATCH_FIELDS or _is_timed(first, nested="." in path):
         return True
     return any(_arrays(first, (path,), depth + 1))

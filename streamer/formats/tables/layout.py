@@ -77,8 +77,9 @@ def find_layout(lines: Sequence[str], settings: Input, *, final: bool) -> Layout
         rows = [(place, cells[:named]) for place, cells in rows]  # The last column's text may hold spaces.
     # Of widths as common as each other, the later is the table's and the earlier the title's.
     width = Counter(len(rows[at][1]) for at in reversed(data)).most_common(1)[0][0]
-    if named > width and named == len(rows[data[0]][1]):  # Short rows outnumber those that fit the header.
-        width = named
+    top = rows[data[0]][1]
+    if len(top) > width and named == len(top) - top[0].endswith(":"):  # Short rows outnumber those that fit.
+        width = len(top)
     data = [at for at in data if len(rows[at][1]) == width]
     first = next(
         at for at in data if not _heads(rows[at][1], [rows[later][1] for later in data if later > at])
@@ -179,6 +180,9 @@ def _heads(row: list[str], below: list[list[str]]) -> bool:
         return False
     counting = [cell for cell in row if cell] == [str(number) for number in range(sum(map(bool, row)))]
     if counting and len(row) > 1 and any("." in cell for cell in below[0]):
+        return True
+    years = [int(cell) for cell in row if re.fullmatch(r"(19|20)\d\d", cell)]
+    if len(years) > max(len(row) / 2, 5) and years == list(range(years[0], years[0] + len(years))):
         return True
     return (
         is_word(row[0])

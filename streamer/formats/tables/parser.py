@@ -125,6 +125,7 @@ class TableParser:
                 )
             elif (not any(row) and (width, line) != (1, '""')) or line in layout.preamble or is_comment(line):
                 skipped.append(at)
+                repeats += [at] * (line in layout.preamble)
             elif widths[at] >= width and (
                 not any(row[width:]) or (layout.open_ended and is_word(row[width - 1]))
             ):

@@ -11,6 +11,7 @@ from streamer.batch import Messages
 from streamer.transport.kafka import client
 from streamer.transport.kafka.client import Committed, Keys, Log, Values
 from streamer.transport.kafka.confluent.faults import REFUSALS, Faults
+from streamer.transport.kafka.schema_ids import framed
 
 
 class Member:
@@ -83,8 +84,8 @@ class LogReader:
         for place, messages in runs.items():
             getters: list[Any] = [Message.offset, Message.value, Message.key, Message.timestamp]
             offsets, values, keys, stamps = (list(map(get, messages)) for get in getters)
-            times = list(map(itemgetter(1), stamps))
-            found[Log(*place)] = client.messages(place[1], offsets, values, keys, times)
+            times, headers = list(map(itemgetter(1), stamps)), list(map(Message.headers, messages))
+            found[Log(*place)] = client.messages(place[1], offsets, *framed(values, keys, headers), times)
             self._positions[place] = max(self._positions[place], offsets[-1] + 1)
         return found
 

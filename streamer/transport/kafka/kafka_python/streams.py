@@ -11,6 +11,7 @@ from streamer.transport.kafka import client
 from streamer.transport.kafka.address import partition_of
 from streamer.transport.kafka.client import Committed, Keys, Log, Values
 from streamer.transport.kafka.kafka_python.faults import Faults, in_background, within
+from streamer.transport.kafka.schema_ids import framed
 
 
 class Member:
@@ -73,8 +74,10 @@ class LogReader:
             polled = self._consumer.poll(seconds * 1000, limit)
         found = {}
         for place, records in polled.items():
-            _, _, _, offsets, times, _, keys, values, *_ = zip(*records, strict=True)
-            found[Log(*place)] = client.messages(place.partition, offsets, values, keys, times)
+            _, _, _, offsets, times, _, keys, values, headers, *_ = zip(*records, strict=True)
+            found[Log(*place)] = client.messages(
+                place.partition, offsets, *framed(values, keys, headers), times
+            )
         return found
 
     def position(self, log: Log) -> int:
