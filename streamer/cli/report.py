@@ -16,24 +16,30 @@ from streamer.transport import STANDARD
 
 
 @click.command("report", context_settings={"show_default": True})
-@with_settings(*INPUT, "threshold", "state", "frozen")
+@with_settings(*INPUT, "to", "group", "threshold", "state", "frozen")
 @click.option("-o", "--output", type=click.Path(dir_okay=False), default="report.html", help="The page.")
 @click.option("--max-keys", type=click.IntRange(1), metavar="N", default=30, help="Draw the N worst keys.")
 @click.option("--show", multiple=True, metavar="KEY", help="Draw this key in place of the worst. May repeat.")
 def command(settings: Settings, output: str, max_keys: int, show: tuple[str, ...]) -> None:
     """Score SOURCE and draw it on one HTML page that works offline.
 
-    SOURCE is a file, or - for stdin. With --state, scoring starts from the stored models and the
-    page draws them; SOURCE is then optional. The state is never changed.
+    SOURCE is a file, - for stdin, a Prometheus server's URL, or a Kafka deployment's input topic. With
+    --state, scoring starts from the stored models and the page draws them; SOURCE is then optional.
+    The state is never changed, and --to only names the topic that holds a deployment's scores.
 
     \b
     Examples:
       streamer report metrics.csv --key host -o metrics.html
       streamer report --state models
+      streamer report --config kafka.toml --show web-1 --since 6h
     """
     source, path = source_of(settings), Path(output)
-    configured = settings.input.source != STANDARD and not source.partitioned
-    named = click.get_current_context().params["source"] or configured
+    given = click.get_current_context().params
+    named = given["source"] or (
+        settings.input.source != STANDARD and not (source.partitioned and settings.state.dir)
+    )
+    if given["to"] and not source.partitioned:
+        raise click.UsageError("--to is for a Kafka deployment; name the page with -o.")
     if not (named or settings.state.dir) and sys.stdin.isatty():
         raise click.UsageError("Name a file to draw, or stored models with --state DIR.")
     _check_output(path, settings.input.source)
@@ -49,10 +55,15 @@ def command(settings: Settings, output: str, max_keys: int, show: tuple[str, ...
         return
     status = Status()
     with closing(ProgressBar(status)):
-        recording, drawn = contents.of_source(source, status, selection)
+        if source.partitioned:
+            from streamer.report.topic import of_deployment
+
+            recording, drawn = of_deployment(settings, status, selection)
+        else:
+            recording, drawn = contents.of_source(source, status, selection)
     page.write(drawn, path, source.name)
     incidents = wording.count(len(recording.incidents), "incident")
-    click.echo(f"Wrote {printable(output)}: {incidents} in {wording.count(status.points, 'point')}.")
+    click.echo(f"Wrote {printable(output)}: {incidents} in {wording.count(len(recording.key), 'point')}.")
 
 
 def _check_output(path: Path, source: str) -> None:

@@ -1,7 +1,7 @@
 """Decides what the page shows: which keys, which features, and how many points of each."""
 
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, nullcontext
 from typing import Any, NamedTuple
 
@@ -16,12 +16,14 @@ from streamer.offline.replay import Replay, open_state
 from streamer.report import model
 from streamer.report.recording import Recording
 from streamer.report.series import Series
+from streamer.rulebook import Rulebook
 from streamer.settings import Settings
 from streamer.sources import Source
 from streamer.status import Status
 
 MAX_FEATURES = 12  # Drawn for one key.
-PAGE_POINTS = 250_000  # Over all lines, anomalies aside. Trades detail on zooming for the page's size.
+MAX_SPARE_FEATURES = 60  # Besides, as its incidents name them.
+PAGE_POINTS = 180_000  # Over all lines, anomalies aside. Trades detail on zooming for the page's size.
 LINE_POINTS = (600, 50_000)  # The least and the most that one line gets of those.
 SAMPLE_NORMAL, SAMPLE_ANOMALOUS = 800, 150  # Points drawn among the clusters.
 
@@ -50,14 +52,16 @@ def of_source(source: Source, status: Status, selection: Selection) -> tuple[Rec
         return (scorer.portrait(key), "at the end of the input") if key in in_memory else None
 
     with open_state(settings) if settings.state.dir else nullcontext() as store:
-        return recording, _of_recording(recording, portrait, settings.alerts.threshold, selection)
+        drawn = of_recording(recording, portrait, settings, selection, status)
+    return recording, drawn
 
 
-def _of_recording(
+def of_recording(
     recording: Recording,
     portrait: Callable[[str], tuple[Portrait, str] | None],
-    threshold: float,
+    settings: Settings,
     selection: Selection,
+    status: Status,
 ) -> Contents:
     names = recording.keys
     peaks = np.full(len(names), np.nan)
@@ -87,11 +91,28 @@ def _of_recording(
     overview = {
         "figures": figures,
         "period": _period(recording.times),
-        "threshold": threshold,
+        "notices": list(_notices(recording, status)),
         "index": index,
         "indexNote": _index_note("Worst first", len(chosen), len(names)),
     }
-    return Contents(overview, [_describe(recording, key, portrait(names[key]), budget) for key in chosen])
+    rules, keys = Rulebook(settings), []
+    for key in chosen:
+        keys.append(_describe(recording, key, portrait(names[key]), budget))
+        keys[-1]["series"]["threshold"] = rules.find(names[key]).profile.alerts.threshold
+    return Contents(overview, keys)
+
+
+def _notices(recording: Recording, status: Status) -> Iterator[str]:
+    """What would make "no incidents" mean less than it seems to."""
+    if status.rejected:
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in status.rejected.most_common())
+        skipped = wording.count(status.rejected.total(), "record")
+        yield f"Skipped {skipped} ({reasons}); streamer check shows why."
+    unscored = len(recording.keys) - len(np.unique(recording.key[~np.isnan(recording.score)]))
+    if unscored == len(recording.keys):
+        yield "Nothing was scored, so no incident could be found: the input ended during the warm-up."
+    elif unscored:
+        yield f"Nothing was scored for {wording.count(unscored, 'key')}, with too few points to warm up."
 
 
 @np.errstate(all="ignore")
@@ -118,8 +139,8 @@ def of_state(settings: Settings, selection: Selection) -> Contents:
     keys = []
     for key in chosen:
         portrait = viewer.portrait(names[key])
-        no_points = np.empty((0, len(portrait.features))), np.empty(0, np.bool_)
-        keys.append({"model": _model(portrait, "as stored", portrait.features[:MAX_FEATURES], *no_points)})
+        no_points = model.Sampled(np.empty((0, len(portrait.features))), np.empty(0, np.bool_), [])
+        keys.append({"model": _model(portrait, "as stored", portrait.features[:MAX_FEATURES], no_points)})
     return Contents(overview, keys)
 
 
@@ -146,18 +167,25 @@ def _describe(recording: Recording, key: int, found: tuple[Portrait, str] | None
     series = Series(recording, key)
     features = series.most_blamed(found[0].features if found else recording.features)
     shown = features[:MAX_FEATURES]
-    described = series.describe(shown, budget)
-    if len(features) > len(shown):
-        described["notes"].append(f"These are the {len(shown)} features most to blame, of {len(features):,}.")
+    spare = [name for name in series.blamed_in_table() if name not in shown][:MAX_SPARE_FEATURES]
+    described = series.describe(shown, spare, budget)
+    if len(features) > (drawn := len(shown) + len(spare)):
+        described["notes"].append(f"These are the {drawn} features most to blame, of {len(features):,}.")
     if not found:  # It was evicted under the memory cap.
         return {"series": described}
     portrait, origin = found
     anomaly = recording.anomaly[series.rows]
     parts = _sample(series.rows[~anomaly], SAMPLE_NORMAL), _sample(series.rows[anomaly], SAMPLE_ANOMALOUS)
     sample = np.sort(np.concatenate(parts))
-    points = recording.values(sample, portrait.features)[0]
+    marked = recording.anomaly[sample]
+    captions = [
+        [wording.moment(recording.times[row], recording.offsets[row]), f"score {recording.score[row]:.1f}"]
+        + [wording.explanation([reason]) for reason in recording.why(row)]
+        for row in sample[marked].tolist()
+    ]
+    points = model.Sampled(recording.values(sample, portrait.features)[0], marked, captions)
     shown = shown or list(portrait.features[:MAX_FEATURES])
-    return {"series": described, "model": _model(portrait, origin, shown, points, recording.anomaly[sample])}
+    return {"series": described, "model": _model(portrait, origin, shown, points)}
 
 
 def _sample(rows: np.ndarray, size: int) -> np.ndarray:
@@ -166,15 +194,16 @@ def _sample(rows: np.ndarray, size: int) -> np.ndarray:
 
 
 def _model(
-    portrait: Portrait, origin: str, shown: Sequence[str], points: np.ndarray, anomaly: np.ndarray
+    portrait: Portrait, origin: str, shown: Sequence[str], points: model.Sampled
 ) -> dict[str, Any] | None:
     if not (portrait.features and portrait.masses.any()):
         return None
     return {
         "origin": f"The model {origin}, after {wording.count(portrait.points, 'point')}.",
         "features": [printable(name) for name in shown],
-        "clusters": model.clusters(portrait, shown, points, anomaly),
+        "clusters": model.clusters(portrait, shown, points),
         "map": model.self_organising_map(portrait, shown),
+        "anomalyCells": model.nearest_cells(portrait, points),
     }
 
 

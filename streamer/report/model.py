@@ -1,7 +1,7 @@
 """One key's model as pictures: its clusters, and its map."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,15 +11,28 @@ from streamer.detector.views import Portrait
 from streamer.logs import printable
 from streamer.report.recording import Floats
 
+RARE_SHARE = 0.01  # A cluster with less is too slight to be called normal.
 
-def clusters(portrait: Portrait, shown: Sequence[str], points: Floats, anomaly: NDArray) -> dict[str, Any]:
-    """The centres in use among some `points`, which are (points, the portrait's features)."""
+
+class Sampled(NamedTuple):
+    """Some of a key's points, to draw among its model."""
+
+    values: Floats  # (points, the portrait's features)
+    anomaly: NDArray[np.bool_]
+    captions: list[list[str]]  # Lines for each anomaly.
+
+    def filled(self, portrait: Portrait) -> Floats:
+        return np.where(np.isnan(self.values), portrait.mean, self.values)
+
+
+def clusters(portrait: Portrait, shown: Sequence[str], points: Sampled) -> dict[str, Any]:
+    """The centres in use among the points."""
     used = np.flatnonzero(portrait.masses > 0)
     used = used[np.argsort(-portrait.masses[used], kind="stable")]
     centres, shares = portrait.centres[used], portrait.masses[used] / portrait.masses.sum()
-    present = ~np.isnan(points).all(axis=1)
-    both = np.concatenate([centres, np.where(np.isnan(points), portrait.mean, points)[present]])
-    is_anomaly = anomaly[present]
+    present = ~np.isnan(points.values).all(axis=1) | points.anomaly
+    both = np.concatenate([centres, points.filled(portrait)[present]])
+    is_anomaly = points.anomaly[present]
     views = []
     for dimensions in (2, 3) if len(portrait.features) > 2 else (2,):
         axes, places = project(portrait, both, dimensions)
@@ -40,6 +53,8 @@ def clusters(portrait: Portrait, shown: Sequence[str], points: Floats, anomaly: 
         "numbers": used.tolist(),
         "shares": shares.tolist(),
         "centres": [[wording.number(value, 5) for value in row] for row in centres[:, columns].tolist()],
+        "rare": (shares < RARE_SHARE).tolist(),
+        "captions": points.captions,
         "views": views,
     }
 
@@ -69,6 +84,14 @@ def _near_zero(axes: list[str], places: Floats) -> tuple[list[str], Floats]:
     bases = np.where(np.abs(low) > 1e4 * np.ptp(places, axis=0) + 1e4, low, 0)
     titles = [f"{axis} from {wording.number(b)}" if b else axis for axis, b in zip(axes, bases, strict=True)]
     return titles, places - bases
+
+
+def nearest_cells(portrait: Portrait, points: Sampled) -> list[int]:
+    """Each anomaly's, in the map as it is drawn, which has moved since the anomaly was scored."""
+    units, anomalies = (
+        _standardised(portrait, v) for v in (portrait.map, points.filled(portrait)[points.anomaly])
+    )
+    return [int(((units - point) ** 2).sum(axis=-1).argmin()) for point in anomalies]
 
 
 def self_organising_map(portrait: Portrait, shown: Sequence[str]) -> dict[str, Any]:

@@ -1,12 +1,12 @@
 """A whole scored file, held as columns."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamer.batch import Numbering, Results
+from streamer.batch import Numbering, Reason, Results, reasons
 from streamer.incidents import IncidentLog, Rows, rows_of
 
 Floats = NDArray[np.float64]
@@ -26,8 +26,8 @@ class _Block(NamedTuple):
     """One batch's values. Blocks stay apart because batches need not have the same features."""
 
     columns: dict[str, int]
-    observed: Floats
-    expected: Floats
+    figures: tuple[Floats, ...]  # Observed, expected, low and high.
+    rates: NDArray[np.bool_]  # Where what was observed is not what was read.
 
 
 class Recording:
@@ -44,7 +44,11 @@ class Recording:
             blamed = np.append(features.numbers(batch.features), -1)[v.why_feature[v.anomaly]]
             blame.append((blamed, *(column[v.anomaly] for column in v.why[1:])))
             columns = {name: column for column, name in enumerate(batch.features)}
-            self._blocks.append(_Block(columns, v.observed, v.expected))
+            self._blocks.append(
+                _Block(
+                    columns, (v.observed, v.expected, v.low, v.high), np.abs(v.observed - batch.values) > 0
+                )
+            )
         self.keys, self.features = list(keys), list(features)
         self.key, self.times, self.offsets, self.score, self.anomaly = (
             np.concatenate(column) for column in zip(*points, strict=True)
@@ -53,7 +57,7 @@ class Recording:
         self.incident_keys = self.key[rows_of(incident.first for incident in self.incidents)]
         self._blame = Blame._make(np.concatenate(column) for column in zip(*blame, strict=True))
         self._anomalous_rows = np.flatnonzero(self.anomaly)
-        self._block_starts = np.cumsum([0, *(len(block.observed) for block in self._blocks)])
+        self._block_starts = np.cumsum([0, *(len(block.rates) for block in self._blocks)])
         self._by_key = np.argsort(self.key, kind="stable")
         self.points_by_key = np.bincount(self.key, minlength=len(keys))
         self._key_starts = np.r_[0, np.cumsum(self.points_by_key)]
@@ -65,14 +69,28 @@ class Recording:
         places = np.searchsorted(self._anomalous_rows, anomalous_rows)
         return Blame._make(column[places] for column in self._blame)
 
-    def values(self, rows: Rows, features: Sequence[str]) -> tuple[Floats, Floats]:
-        """Observed and expected values of ascending `rows`, each (rows, features); NaN where missing."""
-        observed, expected = np.full((2, len(rows), len(features)), np.nan)
+    def why(self, anomalous_row: int) -> list[Reason]:
+        return reasons(self.features, (column[0] for column in self.blame(np.array([anomalous_row]))))
+
+    def values(self, rows: Rows, features: Sequence[str]) -> Floats:
+        """Observed, expected, low and high values of ascending `rows`: (4, rows, features), with NaNs."""
+        found = np.full((4, len(rows), len(features)), np.nan)
+        for block, part, present, cells in self._cells(rows, features):
+            for figure, given in zip(found, block.figures, strict=True):
+                figure[part, present] = given[cells]
+        return found
+
+    def is_rate(self, rows: Rows, feature: str) -> bool:
+        """Mostly, since a feature that is named like a counter is taken for one until it falls."""
+        blocks = [(b.rates[cells], b.figures[0][cells]) for b, _, _, cells in self._cells(rows, [feature])]
+        rates = sum(np.count_nonzero(rates) for rates, _ in blocks)
+        return bool(2 * rates > sum(np.count_nonzero(np.abs(observed) > 0) for _, observed in blocks))
+
+    def _cells(self, rows: Rows, features: Sequence[str]) -> Iterator[tuple[_Block, slice, list[int], tuple]]:
+        """Each block that has some of them, with which rows and features those are, and where it has them."""
         edges = np.searchsorted(rows, self._block_starts)
         for number in np.flatnonzero(np.diff(edges)).tolist():
             block, part = self._blocks[number], slice(edges[number], edges[number + 1])
             present = [place for place, name in enumerate(features) if name in block.columns]
-            columns = [block.columns[features[place]] for place in present]
-            cells = np.ix_(rows[part] - self._block_starts[number], np.array(columns, np.intp))
-            observed[part, present], expected[part, present] = block.observed[cells], block.expected[cells]
-        return observed, expected
+            columns = np.array([block.columns[features[place]] for place in present], np.intp)
+            yield block, part, present, np.ix_(rows[part] - self._block_starts[number], columns)

@@ -1,19 +1,21 @@
 """One key's points, thinned for drawing, and its incidents, worst first."""
 
-import base64
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamer import wording
-from streamer.incidents import Incident, Rows, rows_of
+from streamer.batch import KINDS, Reason
+from streamer.incidents import Incident, Moment, Rows, rows_of
 from streamer.logs import printable
+from streamer.report.lines import Mask, line, pack
 from streamer.report.recording import Floats, Recording
 
 MAX_LISTED = 500  # Incidents in one key's table. All of them are marked on the plots.
 CONTEXT_POINTS = 60  # Kept unthinned on each side of the worst incidents' peaks.
+MAX_ESCALATIONS = 5  # Listed for one incident: the last.
+SPARE_POINTS = 200  # For a line that is drawn only because some lesser incident blames it.
 
 
 class Series:
@@ -47,23 +49,22 @@ class Series:
         ranked, wanted = np.argsort(-totals, kind="stable").tolist(), set(features)
         return [recording.features[number] for number in ranked if recording.features[number] in wanted]
 
-    def describe(self, features: Sequence[str], budget: int) -> dict[str, Any]:
-        """What the page needs. Each line gets about `budget` points, and its anomalies besides."""
+    def blamed_in_table(self) -> list[str]:
+        """The features that the listed incidents name, the worst's first."""
+        moments = (
+            each
+            for incident in self.incidents[:MAX_LISTED]
+            for each in (incident.peak, *incident.escalations)
+        )
+        return list(dict.fromkeys(reason.feature for each in moments for reason in each.why))
+
+    def describe(self, features: Sequence[str], spare: Sequence[str], budget: int) -> dict[str, Any]:
+        """What the page needs. Each of `features` gets about `budget` points, and its anomalies besides."""
         recording, order, incidents = self._recording, self._order, self.incidents
         rows, x = self.rows[order], self.x[order]
-        anomaly, score = recording.anomaly[rows], recording.score[rows]
-        culprit = np.full(len(rows), -1)
-        culprit[anomaly] = recording.blame(rows[anomaly]).feature[:, 0]
-        context = self._context(budget // 2)
-        kept = thin(score, anomaly | context, budget)
-        score_line = _line(x[kept], score[kept], anomaly[kept])
-        observed, expected = recording.values(self.rows, features)
-        lines = []
-        for column, name in enumerate(features):
-            y, marked = observed[order, column], culprit == recording.features.index(name)
-            kept = thin(y, marked | context, budget)
-            usual = _pack(expected[order[kept], column])
-            lines.append(_line(x[kept], y[kept], marked[kept]) | {"name": printable(name), "expected": usual})
+        score, context = recording.score[rows], self._context(budget // 2)
+        lines = [self._feature(name, context, budget) for name in features]
+        lines += [self._feature(name, np.zeros_like(context), SPARE_POINTS) for name in spare]
         spans = np.array([(each.first.row, each.last_anomaly) for each in incidents], np.intp).reshape(-1, 2)
         ends = np.sort(self._x_of(spans.T), axis=0)
         ends = ends[:, np.argsort(ends[0])]
@@ -72,12 +73,27 @@ class Series:
             "range": [float(x[0]), float(x[-1])],
             "step": float(x[-1] - x[0]) / len(x) or 1,
             "warmUp": self._warm_up(),
-            "score": score_line,
+            "score": line(x, score, recording.anomaly[rows], context, budget),
             "features": lines,
-            "spans": {"from": _pack(ends[0]), "to": _pack(ends[1])},
+            "spans": {"from": pack(ends[0]), "to": pack(ends[1])},
             "incidents": [self._entry(incident) for incident in incidents[:MAX_LISTED]],
-            "notes": self._notes(len(rows) > budget, bool(np.isnan(score).all())),
+            "notes": self._notes(len(rows) > budget, any(each["rate"] for each in lines)),
         }
+
+    def _feature(self, name: str, context: Mask, budget: int) -> dict[str, Any]:
+        recording, order = self._recording, self._order
+        y, expected, low, high = recording.values(self.rows, [name])[:, order, 0]
+        anomalies = np.flatnonzero(recording.anomaly[self.rows[order]])
+        blame = recording.blame(self.rows[order[anomalies]])
+        among, rank = np.nonzero(blame.feature == recording.features.index(name))
+        marked, keep = np.zeros_like(context), context.copy()
+        marked[anomalies[among[rank == 0]]] = keep[anomalies[among]] = True
+        # A reason may go by another forecast than the band's. Plot and table must give one figure.
+        forecast = blame.kind[among, rank] != KINDS.index("limit")
+        expected[anomalies[among[forecast]]] = blame.expected[among, rank][forecast]
+        drawn = line(self.x[order], y, marked, keep, budget, expected=expected, low=low, high=high)
+        unit = "per second" if self.timed else "per point"
+        return drawn | {"name": printable(name), "rate": recording.is_rate(self.rows, name) and unit}
 
     def _warm_up(self) -> list[float] | None:
         """The span before the first score, if the points came in order."""
@@ -88,7 +104,7 @@ class Series:
     def _x_of(self, rows: Rows) -> Floats:
         return self.x[np.searchsorted(self.rows, rows)]
 
-    def _context(self, budget: int) -> NDArray[np.bool_]:
+    def _context(self, budget: int) -> Mask:
         """Which points, in drawing order, lie close to the worst incidents."""
         peaks = self._peaks[: budget // (2 * CONTEXT_POINTS)]
         places = np.searchsorted(self.x[self._order], self._x_of(peaks))
@@ -101,6 +117,7 @@ class Series:
         begin, end = sorted(self.x[places].tolist())
         lasted = wording.count(int(places[1] - places[0]) + 1, "point")
         return {
+            "id": incident.id,
             "from": begin,
             "to": end,
             "started": wording.moment(incident.first.time, incident.first.offset),
@@ -108,16 +125,26 @@ class Series:
             "anomalies": incident.anomalies,
             "peak": incident.peak.score,
             "open": not incident.resolved,
-            "why": [
-                [printable(reason.feature), wording.complaint(reason), f"{reason.share:.0%}"]
-                for reason in incident.peak.why
-            ],
+            "status": incident.status,
+            "why": _reasons(incident.peak.why),
+            "escalations": [self._escalation(each) for each in incident.escalations[-MAX_ESCALATIONS:]],
+            "levels": wording.new_levels(incident.levels) if incident.levels else "",
         }
 
-    def _notes(self, thinned: bool, unscored: bool) -> list[str]:
+    def _escalation(self, moment: Moment) -> dict[str, Any]:
+        return {
+            "x": float(self._x_of(rows_of([moment]))[0]),
+            "at": wording.moment(moment.time, moment.offset),
+            "score": moment.score,
+            "why": _reasons(moment.why),
+        }
+
+    def _notes(self, thinned: bool, rates: bool) -> list[str]:
         notes = []
-        if unscored:
-            notes.append("No point has a score: a model needs about 100 points with values to warm up.")
+        if np.isnan(self._recording.score[self.rows]).all():
+            notes.append("No point has a score: the model was still warming up.")
+        if rates:
+            notes.append("A counter is learned and drawn as its rate, not as the total in the input.")
         if thinned:
             notes.append("Lines are thinned to their highs and lows. Every anomaly is kept.")
         if late := int(np.count_nonzero(np.diff(self.x) < 0)):
@@ -128,24 +155,5 @@ class Series:
         return notes
 
 
-def thin(y: Floats, keep: NDArray[np.bool_], budget: int) -> Rows:
-    """The places of about `budget` values that outline `y`, plus all of `keep`. NaN is left out."""
-    present = np.flatnonzero(~np.isnan(y))
-    if len(present) <= budget:
-        return present
-    stride = -(-2 * len(present) // budget)
-    padded = np.pad(present, (0, -len(present) % stride), mode="edge").reshape(-1, stride)
-    runs, each = y[padded], np.arange(len(padded))
-    chosen = keep & ~np.isnan(y)
-    for places in (padded[each, runs.argmin(axis=1)], padded[each, runs.argmax(axis=1)], present[[0, -1]]):
-        chosen[places] = True
-    return np.flatnonzero(chosen)
-
-
-def _line(x: Floats, y: Floats, marked: NDArray[np.bool_]) -> dict[str, Any]:
-    return {"x": _pack(x), "y": _pack(y), "marked": _pack(marked, "u1")}
-
-
-def _pack(values: NDArray, dtype: str = "f8") -> dict[str, str]:
-    """A browser reads base64 into a typed array far faster than it parses numbers."""
-    return {dtype: base64.b64encode(values.astype("<" + dtype).tobytes()).decode()}
+def _reasons(why: Sequence[Reason]) -> list[list[str]]:
+    return [[printable(reason.feature), wording.complaint(reason), f"{reason.share:.0%}"] for reason in why]

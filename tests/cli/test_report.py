@@ -60,11 +60,13 @@ def test_of_many_features_the_one_to_blame_comes_first(tmp_path):
 def test_unordered_and_missing_times_are_drawn_in_order(tmp_path):
     points = noise().with_columns(pl.col("time").shuffle(0))
     points[300, "time"] = None
-    series = embedded(report(tmp_path, points))["series"]
+    page = tmp_path / "page.html"
+    run_streamer("report", "-o", page, stdin=points.write_csv())  # A file would be sorted.
+    series = embedded(page)["series"]
     assert series["timed"]
     assert series["range"][1] - series["range"][0] == 599 * 60_000
     assert (np.diff(series["features"][0]["x"]) >= 0).all()
-    assert "Time runs backwards" not in str(series["notes"])  # A file is scored in order of time.
+    assert "Time runs backwards" in series["notes"][0]
 
 
 def test_keys_with_different_fields_show_their_own(tmp_path):
@@ -107,7 +109,7 @@ def test_mistakes_are_named_and_write_nothing(tmp_path, state, monkeypatch):
         (["points.csv", "--frozen"], "add --state"),
         (["--state", "nowhere"], "holds no models"),
         (["empty.csv"], "no usable record"),
-        (["kafka://localhost:9092/topic"], "has no end"),
+        (["points.csv", "--since", "1h"], "a file is read whole"),
     ]:
         assert message in streamer("report", *args, fails=True).stderr
     assert sorted(path.name for path in tmp_path.iterdir()) == ["empty.csv", "points.csv"]

@@ -32,8 +32,9 @@ def noise(rows=600, features=("cpu", "memory"), spikes=(), seed=0, **constants):
 
 
 def report(folder, points, *args):
+    """`points` are a frame, or a file's text."""
     source, page = folder / "points.csv", folder / "report.html"
-    points.write_csv(source)
+    source.write_text(points if isinstance(points, str) else points.write_csv(), "utf-8")
     streamer("report", source, "-o", page, *args)
     return page
 

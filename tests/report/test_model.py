@@ -33,7 +33,7 @@ def test_a_projection_keeps_the_distances_of_points_in_a_plane_whatever_their_un
 
 def test_the_3d_plot_of_large_values_survives_single_precision():
     portrait = portrait_of(np.arange(12.0).reshape(4, 3) + np.array([1e9, 0, 0]), np.ones(3))
-    solid = model.clusters(portrait, [], np.empty((0, 3)), np.empty(0, bool))["views"][1]
+    solid = model.clusters(portrait, [], model.Sampled(np.empty((0, 3)), np.empty(0, bool), []))["views"][1]
     assert (solid["axes"], solid["centres"][0]) == (["f0 from 1,000,000,000", "f1", "f2"], [0, 3, 6, 9])
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from streamer.report.series import thin
+from streamer.report.lines import gaps, thin
 
 
 def test_thinning_keeps_the_outline_and_all_that_must_stay():
@@ -15,3 +15,13 @@ def test_thinning_keeps_the_outline_and_all_that_must_stay():
 
 def test_a_short_line_is_not_thinned():
     assert thin(np.array([1, np.nan, 2, 3]), np.zeros(4, bool), 3).tolist() == [0, 2, 3]
+
+
+def test_gaps_are_told_from_points_at_random_times():
+    x = np.random.default_rng(0).exponential(size=10_000).cumsum()
+    x[7000:] += 500
+    y = np.where((np.arange(len(x)) // 100) == 3, np.nan, 1)
+    before, after = gaps(x, y, 1000)
+    assert {(299, 400), (6999, 7000)} <= set(zip(before, after, strict=True))
+    assert len(before) < 50
+    assert gaps(x, y, 1)[1].tolist() == [7000]

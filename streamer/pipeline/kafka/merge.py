@@ -96,7 +96,7 @@ class Merge:
     def _release(self, due: int) -> SparsePoints:
         """The oldest points, with all that precede them in their series and that the watermark has passed."""
         points = SparsePoints.join(self._parts)
-        rows, order = points.rows, _time_order(points)
+        rows, order = points.rows, time_order(points)
         rank = np.empty_like(order)
         rank[order] = np.arange(len(order))
         oldest = np.lexsort((rows["time"], rows["stamp"]))[:due]
@@ -110,7 +110,7 @@ class Merge:
         return points.take(leaving)
 
 
-def _time_order(points: SparsePoints) -> NDArray[np.int64]:
+def time_order(points: SparsePoints) -> NDArray[np.int64]:
     """But a series from one partition keeps its own order, as it would if it were not routed."""
     keys, origins, stamps, times = (points.rows[field] for field in ("key", "origin", "stamp", "time"))
     some_origin = np.zeros(len(points.keys), np.int32)

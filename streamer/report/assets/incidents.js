@@ -1,7 +1,6 @@
 // The table of incidents.
 
-function showIncidents(view, total) {
-  const { incidents, timed } = view.series;
+function showIncidents({ incidents, timed }, { incidents: total, peak }, choose) {
   const reason = ([feature, complaint, share], _, all) =>
     element(
       "div",
@@ -10,6 +9,13 @@ function showIncidents(view, total) {
       ` ${complaint} `,
       element("span", { className: "muted" }, all.length > 1 ? `(${share})` : ""),
     );
+  const escalation = ({ at, score, why }) =>
+    element(
+      "div",
+      { className: "later" },
+      element("div", { className: "muted" }, `Escalated at ${at}, score ${score?.toFixed(1)}`),
+      ...why.map(reason),
+    );
   const row = (incident) =>
     tableRow(
       [
@@ -17,17 +23,23 @@ function showIncidents(view, total) {
         incident.lasted,
         incident.anomalies.toLocaleString("en"),
         incident.peak?.toFixed(1) ?? "",
+        element("span", { className: incident.open ? "badge bad" : "badge" }, incident.status),
         element(
-          "span",
-          { className: incident.open ? "badge bad" : "badge" },
-          incident.open ? "open" : "resolved",
+          "div",
+          {},
+          ...incident.why.map(reason),
+          ...incident.escalations.map(escalation),
+          incident.levels && element("div", { className: "later" }, `Accepted as normal: ${incident.levels}`),
         ),
-        element("div", {}, ...incident.why.map(reason)),
       ],
       {
         tabIndex: 0,
-        onclick: () => view.focus(incident),
-        onkeydown: (event) => event.key === "Enter" && view.focus(incident),
+        onclick: () => choose(incident),
+        onkeydown: (event) => {
+          if (event.key !== "Enter" && event.key !== " ") return; // To return false would cancel the key.
+          event.preventDefault();
+          choose(incident);
+        },
       },
     );
   const headings = [
@@ -44,5 +56,7 @@ function showIncidents(view, total) {
     total > incidents.length
       ? `The worst ${incidents.length} of ${count(total, "incident")}`
       : `${count(total, "incident")}, worst first`;
-  byId("incidents-note").textContent = total ? `${listed}. Click one to zoom in on it.` : "None.";
+  const none = peak === null ? "Not known: nothing was scored." : "None.";
+  const help = "Click one to zoom in on it; the page's address then links to it.";
+  byId("incidents-note").textContent = total ? `${listed}. ${help}` : none;
 }

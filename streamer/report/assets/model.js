@@ -13,7 +13,7 @@ function clusterTraces({ clusters, features }, view, solid) {
     marker: { color: colour(name), size: solid ? size / 2 : size, opacity },
   });
   const describe = (number, i) =>
-    [`<b>Cluster ${number}</b>: ${percent(clusters.shares[i])} of recent points`]
+    [`<b>${clusters.rare[i] ? "Rare cluster" : "Cluster"} ${number}</b>: ${percent(clusters.shares[i])} of recent points`]
       .concat(features.map((name, column) => `${plain(name, 40)}: ${clusters.centres[i][column]}`))
       .join("<br>");
   const [x, y = clusters.shares, z] = view.centres;
@@ -23,7 +23,8 @@ function clusterTraces({ clusters, features }, view, solid) {
     hoverinfo: "text",
     hovertext: clusters.numbers.map(describe),
     marker: {
-      color: colour("observed"),
+      color: clusters.rare.map((rare) => colour(rare ? "muted" : "observed")),
+      symbol: clusters.rare.map((rare) => (rare ? "circle-open" : "circle")),
       opacity: 0.75,
       size: clusters.shares.map((share) => 6 + (solid ? 10 : 18) * Math.sqrt(share / clusters.shares[0])),
       line: { color: "#fff", width: 1 },
@@ -33,7 +34,12 @@ function clusterTraces({ clusters, features }, view, solid) {
     const stems = { array: y.map(() => 0), arrayminus: y, symmetric: false };
     centres.error_y = { ...stems, width: 0, thickness: 1, color: colour("observed") };
   }
-  return [dots(view.normal, "sample", 4, 0.55), dots(view.anomalous, "anomaly", 6, 0.85), centres];
+  const anomalies = {
+    ...dots(view.anomalous, "anomaly", 8, 0.85),
+    hoverinfo: "text",
+    hovertext: clusters.captions.map((lines) => ["<b>Anomaly</b>", ...lines.map((line) => plain(line))].join("<br>")),
+  };
+  return [dots(view.normal, "sample", 4, 0.55), centres, anomalies];
 }
 
 function showClusters(model) {
@@ -61,13 +67,13 @@ function showClusters(model) {
       camera: { eye: { x: 1.55, y: 1.45, z: 0.8 }, center: { z: -0.2 } },
     };
     const margin = { l: 0, r: 0, t: 0, b: 0 };
-    draw("clusters-3d", clusterTraces(model, solid, true), { scene, margin }, { scrollZoom: false });
+    draw("clusters-3d", clusterTraces(model, solid, true), { scene, margin, dragmode: "turntable" }, { scrollZoom: false });
   }
   const row = (number, i) => tableRow([number, percent(clusters.shares[i]), ...clusters.centres[i]]);
   fillTable(byId("centres"), ["Cluster", "Share", ...features], clusters.numbers.map(row));
 }
 
-function heatmap(target, z, colours, more) {
+function heatmap(target, z, colours, more, ...overlays) {
   const trace = {
     type: "heatmap",
     z,
@@ -81,20 +87,38 @@ function heatmap(target, z, colours, more) {
   };
   const hidden = { visible: false, fixedrange: true };
   const margin = { l: 0, r: 50, t: 6, b: 4 };
-  return draw(target, [trace], { xaxis: hidden, yaxis: { ...hidden, autorange: "reversed" }, margin });
+  const xaxis = { ...hidden, range: [-0.5, z[0].length - 0.5] };
+  const yaxis = { ...hidden, range: [z.length - 0.5, -0.5] };
+  return draw(target, [trace, ...overlays], { xaxis, yaxis, margin, dragmode: false });
 }
 
-function showMap({ map, features }) {
-  heatmap("u-matrix", map.distances, ["#f1f5f9", "#94a3b8", "#1e293b"], {
+// A dot in the corner of each cell that some of the sampled anomalies are nearest to.
+function anomalyMarks(anomalyCells, { hits }) {
+  const [cells, columns] = [[...new Set(anomalyCells)], hits[0].length];
+  const amount = (cell) => anomalyCells.filter((other) => other === cell).length;
+  return {
+    name: "anomaly",
+    mode: "markers",
+    x: cells.map((cell) => (cell % columns) + 0.3),
+    y: cells.map((cell) => Math.floor(cell / columns) - 0.3),
+    marker: { color: colour("anomaly"), size: 10, line: { color: "#fff", width: 1 } },
+    hoverinfo: "text",
+    hovertext: cells.map((cell) => `cell ${cell}: nearest to ${amount(cell)} of the anomalies drawn above`),
+  };
+}
+
+function showMap({ map, features, anomalyCells }) {
+  const hits = {
     text: map.hits,
     texttemplate: map.hits.flat().length <= MAX_LABELLED_CELLS ? "%{text}" : "",
     hovertemplate: "cell %{customdata}: %{text} hits, %{z:.2f} deviations from its neighbours<extra></extra>",
-  });
+  };
+  heatmap("u-matrix", map.distances, ["#f1f5f9", "#94a3b8", "#1e293b"], hits, anomalyMarks(anomalyCells, map));
   byId("planes")
     .querySelectorAll(".js-plotly-plot")
     .forEach((plot) => Plotly.purge(plot));
   const figures = features.map((name) =>
-    element("figure", {}, element("figcaption", { title: name }, name), element("div", {})),
+    element("figure", {}, element("figcaption", {}, name), element("div", {})),
   );
   byId("planes").style.setProperty("--across", Math.ceil(Math.sqrt(features.length)));
   byId("planes").replaceChildren(...figures);

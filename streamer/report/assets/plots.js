@@ -3,6 +3,7 @@
 const byId = (id) => document.getElementById(id);
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 const count = (amount, noun) => `${amount.toLocaleString("en")} ${noun}${amount === 1 ? "" : "s"}`;
+const byTouch = matchMedia("(pointer: coarse)").matches; // A drag must then scroll the page, not zoom a plot.
 
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -21,7 +22,8 @@ const tableRow = (cells, properties = {}) =>
 // plotly reads tags, entities, $TeX$ and %{templates} in its text. Its 3D scenes read tags but not entities,
 // so there a zero-width space breaks the tags.
 function plain(text, limit = 80, scene = false) {
-  const short = text.length > limit ? `${text.slice(0, limit - 1)}…` : text;
+  const [letters, half] = [[...text], Math.floor(limit / 2)]; // Names often differ only at the end.
+  const short = letters.length > limit ? [...letters.slice(0, half - 1), "…", ...letters.slice(-half)].join("") : text;
   return scene
     ? short.replace(/</g, "<\u200b")
     : short.replace(/[&<>$%]/g, (letter) => `&#${letter.charCodeAt(0)};`);
@@ -52,7 +54,13 @@ function draw(target, traces, layout, config = {}) {
   return Plotly.react(
     target,
     traces,
-    { font, showlegend: false, margin: { l: 50, r: 10, t: 10, b: 40 }, ...layout },
+    {
+      font,
+      showlegend: false,
+      dragmode: byTouch ? false : "zoom",
+      margin: { l: 50, r: 10, t: 10, b: 40 },
+      ...layout,
+    },
     { responsive: true, displayModeBar: false, showSendToCloud: false, showTips: false, ...config },
   );
 }

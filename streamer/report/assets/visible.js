@@ -3,7 +3,7 @@
 const COLUMNS = 700; // A view is cut into this many, and a line keeps its high and its low in each.
 const MARKER_COLUMNS = 350; // Anomalies that share a cell of this grid share a marker, until one zooms in.
 const MARKER_ROWS = 16;
-const MAX_WIDENED_BANDS = 50;
+const MAX_WIDENED_STRIPES = 50;
 
 function firstAtLeast(sorted, value) {
   let [low, high] = [0, sorted.length];
@@ -15,21 +15,26 @@ function firstAtLeast(sorted, value) {
   return low;
 }
 
-// The places of the points to draw for the view [from, to]: those on the line, and those with a marker.
-function visible({ x, y, marked }, [from, to]) {
+// The places of the points to draw for the view [from, to]: runs of the line between gaps, and markers.
+function visible({ x, y, marked, gaps }, [from, to]) {
   const [start, end] = [Math.max(firstAtLeast(x, from) - 1, 0), Math.min(firstAtLeast(x, to) + 1, x.length)];
   const column = (i, columns) => Math.floor(((x[i] - from) / (to - from)) * columns);
-  const line = new Set();
+  const shows = (i) => start < i && i < end && x[i] - x[i - 1] > (to - from) / COLUMNS;
+  const edges = [start, ...gaps.filter(shows), end];
   let [least, most] = [Infinity, -Infinity];
-  for (let i = start; i < end;) {
-    let [low, high] = [i, i];
-    for (const here = column(i, COLUMNS); i < end && column(i, COLUMNS) === here; i++) {
-      if (y[i] < y[low]) low = i;
-      if (y[i] > y[high]) high = i;
+  const runs = edges.slice(1).map((stop, number) => {
+    const run = new Set(edges[number] < stop ? [edges[number]] : []);
+    for (let i = edges[number]; i < stop;) {
+      let [low, high] = [i, i];
+      for (const here = column(i, COLUMNS); i < stop && column(i, COLUMNS) === here; i++) {
+        if (y[i] < y[low]) low = i;
+        if (y[i] > y[high]) high = i;
+      }
+      run.add(Math.min(low, high)).add(Math.max(low, high));
+      [least, most] = [Math.min(least, y[low]), Math.max(most, y[high])];
     }
-    line.add(Math.min(low, high)).add(Math.max(low, high));
-    [least, most] = [Math.min(least, y[low]), Math.max(most, y[high])];
-  }
+    return run.size ? [...run.add(stop - 1)] : [];
+  });
   const markers = new Map();
   for (let i = start; i < end; i++) {
     if (!marked[i]) continue;
@@ -37,16 +42,16 @@ function visible({ x, y, marked }, [from, to]) {
     const cell = column(i, MARKER_COLUMNS) * MARKER_ROWS + row;
     if (!markers.has(cell) || y[i] > y[markers.get(cell)]) markers.set(cell, i);
   }
-  return { line: [...line], markers: [...markers.values()] };
+  return { runs, markers: [...markers.values()] };
 }
 
 // Incidents within the view. Brief ones are widened to be seen, unless so many would cover the calm between them.
-function bands(spans, [from, to]) {
+function stripes(spans, [from, to]) {
   const least = (to - from) / 300;
   const inView = Array.from(spans.from, (begin, i) => [begin, spans.to[i]]).filter(
     ([begin, end]) => end >= from && begin <= to,
   );
-  if (inView.length <= MAX_WIDENED_BANDS)
+  if (inView.length <= MAX_WIDENED_STRIPES)
     return inView.map(([begin, end]) => [begin - least / 2, end + least / 2]);
   const joined = [];
   for (const [begin, end] of inView.filter(([begin, end]) => end - begin > least)) {
