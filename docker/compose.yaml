@@ -72,8 +72,21 @@ services:
       interval: 15s
       start_period: 3m
 
+  watcher:
+    <<: *streamer
+    command: run --config /etc/streamer.toml
+    volumes:
+      - ./watcher.toml:/etc/streamer.toml:ro
+      - kernels:/var/cache/streamer
+      - models:/data
+    depends_on: [prometheus]
+
   prometheus:
     image: prom/prometheus:v3.5.0
+    command:
+      - --config.file=/etc/prometheus/prometheus.yml
+      - --storage.tsdb.path=/prometheus
+      - --web.enable-remote-write-receiver
     volumes: ["../config/prometheus:/etc/prometheus:ro"]
     ports: ["127.0.0.1:9090:9090"]
 
@@ -101,3 +114,4 @@ services:
 volumes:
   kafka:
   kernels:
+  models:

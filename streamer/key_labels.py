@@ -1,7 +1,7 @@
 """A key's parts by name. `formats/keys.py` joins them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 _PART = re.compile(r",((?:\\.|[^\\,=])*)(?:=((?:\\.|[^\\,])*))?", re.DOTALL)
 
@@ -22,3 +22,18 @@ def key_labels(key: str, fields: Sequence[str]) -> dict[str, str]:
 
 def _unescaped(part: str) -> str:
     return re.sub(r"\\(.)", r"\1", part, flags=re.DOTALL)
+
+
+def with_parts(
+    labels: Mapping[str, str], parts: Mapping[str, str], reserved: Iterable[str] = ()
+) -> dict[str, str]:
+    """Prometheus labels, none empty. A part whose name is taken or illegal gets `key_` before it."""
+    found, taken = dict(labels), {*labels, *reserved}
+    for part, value in parts.items():
+        label = re.sub(r"\W", "_", part, flags=re.ASCII)
+        if (label, value) != ("key", labels["key"]):
+            while not label[:1].isalpha() or label in taken:
+                label = "key_" + label
+            found[label] = value
+            taken.add(label)
+    return {label: value for label, value in found.items() if value}

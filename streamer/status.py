@@ -24,3 +24,4 @@ class Status:
     snapshot_time: float | None = None  # Seconds since the epoch.
     lag: dict[int, int] = field(default_factory=dict)  # Messages not yet scored, by partition.
     input_progress: float | None = None  # The share of a file that has been read.
+    figures: dict[tuple[str, ...], float] = field(default_factory=dict)  # More metrics, by name and labels.

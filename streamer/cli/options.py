@@ -34,6 +34,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     },
     "clusters": {"is_flag": True, "help": "Add each point's cluster and map cell to its record."},
     "bands": {"is_flag": True, "help": "Add each feature's value, expected value and normal range."},
+    "remote_write": {"metavar": "URL", "help": "Send each series' score and band to this Prometheus."},
     "dead_letter": {"metavar": "SINK", "help": "A file or Kafka topic for the records that cannot be read."},
     "threshold": {"metavar": "X", "help": "The score from which a point is an anomaly. Default: 4."},
     "state": {"metavar": "DIR", "help": "The folder that keeps the models between runs."},

@@ -82,6 +82,10 @@ def work(settings: Settings, read: Callable[[], Settings]) -> None:
         counter = stack.enter_context(closing(metrics.serve(settings, status, notifier)))
         sinks = [stack.enter_context(closing(sink)) for sink in open_sinks(source, stop, stdout=not live)]
         sinks.append(stack.enter_context(closing(RuleWatch(settings))))
+        if settings.remote_write.url:
+            from streamer.remote_write import RemoteWriter
+
+            sinks.append(stack.enter_context(closing(RemoteWriter(settings, status))))
         if view := _view(source, status, live):
             sinks.append(stack.enter_context(closing(view)))
         if source.keyboard:

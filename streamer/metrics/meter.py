@@ -57,6 +57,7 @@ class Meter:
         status = self._status
         readout = Readout(self.pulse(), histograms=dict(self._histograms))
         sums, highs, lows = readout.sums, readout.highs, readout.lows
+        sums |= dict(status.figures)
         sums["points_total",] = status.points
         sums["anomalies_total",] = self._anomalies
         sums["incidents_total",] = self._incidents

@@ -9,7 +9,7 @@ from streamer.settings.keys import KeyRule
 from streamer.settings.operations import Monitoring, Notify
 from streamer.settings.output import Output
 from streamer.settings.patterns import KeyPattern
-from streamer.settings.prometheus import Prometheus
+from streamer.settings.prometheus import Prometheus, RemoteWrite
 from streamer.settings.section import Section
 from streamer.settings.state import State
 
@@ -24,12 +24,13 @@ class Settings(Section):
     state: State = State()
     kafka: Kafka = Kafka()
     prometheus: Prometheus = Prometheus()
+    remote_write: RemoteWrite = RemoteWrite()
     notify: Notify = Notify()
     monitoring: Monitoring = Monitoring()
 
     @property
     def needs_bands(self) -> bool:
-        return any(output.bands for output in self.output)
+        return bool(self.remote_write.url) or any(output.bands for output in self.output)
 
     def __post_init__(self) -> None:
         for pattern in self.keys:

@@ -30,6 +30,7 @@ FLAGS = {
     "emit": "output.emit",
     "clusters": "output.clusters",
     "bands": "output.bands",
+    "remote_write": "remote_write.url",
     "threshold": "alerts.threshold",
     "state": "state.dir",
     "frozen": "state.frozen",

@@ -15,6 +15,7 @@ class Notify(Section):
     slack: tuple[str, ...] = ()
     labels: dict[str, str] = msgspec.field(default_factory=dict)
     label_fields: tuple[str, ...] = ()  # Of those in input.keep.
+    dashboard: str | None = None  # Alerts link to it.
     critical_score: Annotated[float, msgspec.Meta(ge=0)] = 10.0
     event_seconds: Seconds = 60.0
     max_age_seconds: Seconds = 900.0
@@ -34,6 +35,8 @@ class Notify(Section):
                         f"{kind} URL {number} (not shown: it may hold a secret) is no web address; "
                         "write it as http://HOST:PORT/PATH or https://HOST/PATH"
                     )
+        if self.dashboard and not is_web_address(self.dashboard):
+            raise ValueError("dashboard is no web address; write it as https://HOST/d/streamer")
         check_labels(self.labels)
         if self.no_data_seconds and not (self.alertmanager or self.webhook or self.slack):
             raise ValueError("no_data_seconds is set, but nobody would be told; add a receiver's URL")

@@ -47,10 +47,11 @@ def test_the_compose_stack():
     stack = json.loads(run("docker-compose", "-f", "docker/compose.yaml", "config", "--format", "json"))
     services = stack["services"]
     assert {"kafka", "generator", "streamer", "prometheus", "alertmanager", "grafana"} <= set(services)
+    assert "--web.enable-remote-write-receiver" in services["prometheus"]["command"]
     for service in services.values():
         assert all(port["host_ip"] == "127.0.0.1" for port in service.get("ports", ()))
         assert all(Path(v["source"]).exists() for v in service.get("volumes", ()) if v["type"] == "bind")
-    for service in (services["generator"], services["streamer"]):
+    for service in (services["generator"], services["streamer"], services["watcher"]):
         assert service["read_only"]
         name, *arguments = service["command"]
         main.get_command(None, name).make_context(name, arguments)  # Raises on an unknown or bad option.

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import time
 from contextlib import closing, suppress
+from string import Template
 
 import pytest
 
@@ -45,6 +46,7 @@ def ports(tmp_path_factory):
             "prometheus",
             f"--config.file={readdressed('config/prometheus/prometheus.yml', tmp_path, addresses)}",
             f"--storage.tsdb.path={tmp_path}/prometheus",
+            "--web.enable-remote-write-receiver",
         ],
         alertmanager: [
             alertmanager_program,
@@ -66,17 +68,28 @@ def ports(tmp_path_factory):
 
 
 def dashboard_queries():
-    panels = json.loads((ROOT / "config/grafana/dashboard.json").read_text())["panels"]
+    dashboard = json.loads((ROOT / "config/grafana/dashboard.json").read_text())
+    panels = [*dashboard["panels"], {"targets": dashboard["annotations"]["list"]}]
     queries = [target["expr"] for panel in panels for target in panel.get("targets", ())]
-    return [query.replace("$job", "streamer").replace("$__rate_interval", "5m") for query in queries]
+    chosen = {
+        "job": "streamer",
+        "key": "web-2",
+        "feature": "memory",
+        "__rate_interval": "5m",
+        "__interval": "15s",
+    }
+    return [Template(query.replace(":raw}", "}")).substitute(chosen) for query in queries]
 
 
 def test_an_anomaly_pages_outlasts_a_restart_and_resolves(broker, ports, start_streamer, tmp_path):  # noqa: F811
     prometheus, alertmanager, metrics = ports
     topics = {name: broker.topic(name, partitions=2) for name in ("metrics", "scores", "alerts")}
     addresses = {f"kafka://kafka:19092/{name}": broker.url(topic) for name, topic in topics.items()}
-    addresses |= {"alertmanager:9093": f"127.0.0.1:{alertmanager}", "0.0.0.0:9464": f"127.0.0.1:{metrics}"}
-    config = readdressed("docker/streamer.toml", tmp_path, addresses)
+    addresses |= {"0.0.0.0:9464": f"127.0.0.1:{metrics}"}
+    shared = {"prometheus:9090": f"127.0.0.1:{prometheus}", "alertmanager:9093": f"127.0.0.1:{alertmanager}"}
+    config = readdressed("docker/streamer.toml", tmp_path, addresses | shared)
+    watcher = readdressed("docker/watcher.toml", tmp_path, shared)
+    start_streamer("run", "--config", watcher, "--since", "1h", cwd=tmp_path, stderr=None)
     chance = random.Random(0)
 
     def start(*options):
@@ -120,6 +133,7 @@ def test_an_anomaly_pages_outlasts_a_restart_and_resolves(broker, ports, start_s
     (alert,) = wait_until(firing)
     assert (alert["labels"]["key"], alert["labels"]["feature"]) == ("web-2", "memory")
     assert alert["annotations"]["summary"].startswith("Anomaly in web-2: memory was ")
+    assert alert["generatorURL"].startswith("http://127.0.0.1:3000/d/streamer?var-key=web-2&")
 
     wait_until(lambda: scrape(metrics)["points_total"] == 400 * 4 + 50 * 3 + 2)
     assert (scrape(metrics)["keys"], scrape(metrics)["workers"]) == (4, 2)
@@ -129,6 +143,8 @@ def test_an_anomaly_pages_outlasts_a_restart_and_resolves(broker, ports, start_s
     (group,) = get(prometheus, "/api/v1/rules").json()["data"]["groups"]
     assert {rule["health"] for rule in group["rules"]} == {"ok"}
     wait_until(lambda: values('ALERTS{alertname="StreamerIncidentOpen"}'))
+    wait_until(lambda: values('streamer_series_value{feature="throughput"}'))
+    assert scrape(metrics)["remote_write_sent_total"] > 0
     assert get(prometheus, "/api/v1/alertmanagers").json()["data"]["activeAlertmanagers"]
 
     process.terminate()

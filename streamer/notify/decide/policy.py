@@ -1,7 +1,6 @@
 """What all partitions share: the rules, the events, and the labels of alerts."""
 
 import logging
-import re
 from collections import Counter
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
@@ -11,6 +10,7 @@ import numpy as np
 
 from streamer.batch import Batch
 from streamer.errors import StreamerError
+from streamer.key_labels import with_parts
 from streamer.notify.alert import Alert
 from streamer.notify.decide.events import Events
 from streamer.rulebook import SECOND, Mute, Rulebook
@@ -78,14 +78,7 @@ class Policy:
             *(n for rule in self.rules.settings.keys.values() for n in rule.labels),
         }
         labels |= self.rules.find(key).profile.labels | {"alertname": name, "key": key, "feature": feature}
-        for part, value in (self.rules.labels(key) | dict(fields or {})).items():
-            label = re.sub(r"\W", "_", part, flags=re.ASCII)
-            if (label, value) != ("key", key):
-                while not label[:1].isalpha() or label in taken:
-                    label = "key_" + label
-                labels[label] = value
-                taken.add(label)
-        return {label: value for label, value in labels.items() if value}
+        return with_parts(labels, self.rules.labels(key) | dict(fields or {}), taken)
 
     def fields(self, batch: Batch, row: int) -> dict[str, str]:
         """The kept fields of a point that are to be labels."""

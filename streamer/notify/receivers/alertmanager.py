@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from streamer.notify.alert import Notice
+from streamer.notify.link import link
 from streamer.notify.receivers.receiver import Receiver, stamp
 from streamer.settings.operations import Notify
 from streamer.wording import complaint
@@ -45,24 +46,27 @@ class Alertmanager(Receiver):
         yield from latest.values()
 
     def _alerts(self, notice: Notice, now: float) -> Iterator[object]:
+        dashboard = self.settings.dashboard
         if not notice.cause:
-            yield _alert(notice, now + RESENDS_PER_LEASE * self.settings.resend_seconds)
+            yield _alert(notice, dashboard, now + RESENDS_PER_LEASE * self.settings.resend_seconds)
             return
         until = (
             self._young.get(notice.alert.name, 0) if notice.repeat else now + self.settings.min_firing_seconds
         )
         # Of two ends to come Alertmanager keeps the later, so the lease is ended before a shorter is given.
         if notice.repeat or until <= now:
-            yield _alert(notice, notice.made - 1)  # An end ahead of its clock would resolve nothing.
+            yield _alert(
+                notice, dashboard, notice.made - 1
+            )  # An end ahead of its clock would resolve nothing.
         if until > now:
-            yield _alert(notice, until)
+            yield _alert(notice, dashboard, until)
 
 
 def _new(notices: Sequence[Notice]) -> set[str]:
     return {notice.alert.name for notice in notices if not (notice.cause or notice.repeat)}
 
 
-def _alert(notice: Notice, end: float) -> object:
+def _alert(notice: Notice, dashboard: str | None, end: float) -> object:
     alert = notice.alert
     annotations = {
         "summary": notice.summary(),
@@ -83,4 +87,5 @@ def _alert(notice: Notice, end: float) -> object:
         "annotations": annotations,
         "startsAt": stamp(max(0, min(alert.started, notice.made - 1))),
         "endsAt": stamp(end),
+        **({"generatorURL": link(dashboard, alert)} if dashboard else {}),
     }

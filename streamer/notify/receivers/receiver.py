@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from streamer.notify.alert import Notice
+from streamer.notify.link import link
 from streamer.settings.operations import Notify
 
 
@@ -58,6 +59,7 @@ class Webhook(Receiver):
             "offset": alert.offset,
             "score": alert.score,
             "why": [reason._asdict() for reason in notice.levels or alert.why],
+            **({"link": link(self.settings.dashboard, alert)} if self.settings.dashboard else {}),
         }
 
 

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from streamer.notify.alert import Notice, quoted
+from streamer.notify.link import link
 from streamer.notify.receivers.receiver import Receiver, stamp
 from streamer.settings.operations import Notify
 
@@ -55,9 +56,10 @@ class Slack(Receiver):
         lines: list[str] = []
         for topic, some in _by_topic(notices).items():
             if len(some) > MAX_LISTED:
-                lines.append(_summary(topic, self._tally(topic, some, now), len(some)))
+                tally = self._tally(topic, some, now)
+                lines.append(_summary(topic, tally, len(some)) + self._chart(tally.worst))
             else:
-                lines += map(_line, some)
+                lines += (_line(notice) + self._chart(notice) for notice in some)
         return {"text": "\n".join(lines), "unfurl_links": False, "unfurl_media": False}
 
     def delivered(self, notices: Sequence[Notice], now: float) -> None:
@@ -66,6 +68,10 @@ class Slack(Receiver):
             self._tallies.move_to_end(topic)
         while len(self._tallies) > REMEMBERED:
             self._tallies.popitem(last=False)
+
+    def _chart(self, notice: Notice) -> str:
+        dashboard = self.settings.dashboard
+        return f" · <{html.escape(link(dashboard, notice.alert), quote=False)}|chart>" if dashboard else ""
 
     def _is_due(self, topic: Topic, notices: list[Notice], now: float) -> bool:
         """A clock that was set back holds nothing up."""

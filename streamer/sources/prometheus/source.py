@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from streamer.errors import StreamerError
 from streamer.settings import Settings
 from streamer.settings.operations import is_web_address
+from streamer.settings.prometheus import WRITTEN_PREFIX
 from streamer.sources.prometheus.cursor import Cursor, query_id
 from streamer.sources.source import Source
 
@@ -88,6 +89,11 @@ def _check(settings: Settings) -> None:
         raise StreamerError(
             "the source is a URL, so it is read as a Prometheus server; add --query PROMQL, "
             "or to read a file from the web, pipe it in from curl"
+        )
+    if settings.remote_write.url and WRITTEN_PREFIX in " ".join(settings.prometheus.named_queries().values()):
+        raise StreamerError(
+            f"a query names {WRITTEN_PREFIX}*, which --remote-write sends, so it could feed on itself; "
+            "leave out one of them"
         )
     for name in ("format", "key", "time", "features", "ignore", "keep"):
         if getattr(settings.input, name):
