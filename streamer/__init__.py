@@ -9,13 +9,23 @@ if TYPE_CHECKING:
     from streamer.api.clusterers import MiniBatchKMeans, SelfOrganisingMap
     from streamer.api.detections import Detection, Detections
     from streamer.api.detector import Detector
+    from streamer.api.events import EventDetector
 
-__all__ = ["Detection", "Detections", "Detector", "MiniBatchKMeans", "SelfOrganisingMap", "StreamerError"]
+__all__ = [
+    "Detection",
+    "Detections",
+    "Detector",
+    "EventDetector",
+    "MiniBatchKMeans",
+    "SelfOrganisingMap",
+    "StreamerError",
+]
 
 _MODULES = {
     "Detection": "detections",
     "Detections": "detections",
     "Detector": "detector",
+    "EventDetector": "events",
     "MiniBatchKMeans": "clusterers",
     "SelfOrganisingMap": "clusterers",
 }

@@ -46,6 +46,18 @@ class Reject(NamedTuple):
     line: int | None = None  # From 1, for text files and pipes.
 
 
+class Raws(NamedTuple):
+    """Records as they came, for a stage that may yet reject some."""
+
+    offsets: NDArray[np.int64]  # Ascending.
+    records: Sequence[bytes]
+    lines: Sequence[int] | None
+
+    def at(self, offset: int) -> tuple[bytes, int | None]:
+        place = int(self.offsets.searchsorted(offset))
+        return self.records[place], (self.lines and self.lines[place]) or None
+
+
 @dataclass(slots=True)
 class Batch:
     """Points in input order, one row each, and the records rejected among them."""
@@ -63,6 +75,7 @@ class Batch:
     origins: NDArray[np.int32] | None = None  # Each row's input partition, if rows were routed to this one.
     # Like `values`: the events that each rests on, or 0. If negative, it is shown but not judged or learned.
     support: NDArray[np.float32] | None = None
+    raws: Raws | None = None
 
     def __len__(self) -> int:
         return len(self.offsets)

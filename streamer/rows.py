@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from streamer.batch import Batch
 
-_SHARED = {"keys", "key_index", "features", "partition", "rejects"}  # The other fields go row for row.
+_SHARED = {"keys", "key_index", "features", "partition", "rejects", "raws"}  # Others go row for row.
 _BY_ROW = [field.name for field in fields(Batch) if field.name not in _SHARED]
 
 

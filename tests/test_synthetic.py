@@ -20,7 +20,7 @@ def stream(**options):
 
 @pytest.fixture
 def small_frames(monkeypatch):
-    monkeypatch.setattr(synthetic, "FRAME_VALUES", 700)
+    monkeypatch.setattr(synthetic.series, "FRAME_VALUES", 700)
 
 
 def test_the_example_holds():
@@ -103,3 +103,14 @@ def test_the_pace_does_not_drift(monkeypatch):
 def test_an_impossible_recipe_is_refused(options):
     with pytest.raises(StreamerError, match=r"bounds|year 9999"):
         Recipe(**options)
+
+
+def test_events_have_their_faults_where_they_are_labelled():
+    events = stream(shape="events", points=200_000, keys=3, step_seconds=0.5)
+    assert events.head(1000).equals(stream(shape="events", points=1000, keys=3, step_seconds=0.5))
+    assert events["time"].is_sorted() and events.height == 200_000
+    figures = pl.len(), (pl.col("status") >= 500).mean(), pl.col("latency_ms").median()
+    [(_, errors, latency)] = events.filter(label=0).select(figures).rows()
+    fall, failing, slow = events.filter(label=1).group_by("service", maintain_order=True).agg(figures).rows()
+    assert (errors, latency) == pytest.approx((0.01, 40), rel=0.1)
+    assert (fall[1], failing[2], slow[3]) == pytest.approx((280, 0.24, 240), rel=0.2)

@@ -63,6 +63,8 @@ class Detector(base.AnomalyDetector):
         if unused := set(settings or ()) - set(TABLES):
             raise StreamerError(f"settings has {sorted(unused)}, but a Detector takes only {list(TABLES)}")
         checked = convert(Settings, dict(settings or {}), "", "settings")
+        if checked.input.window:
+            raise StreamerError("settings has input.window, but a Detector scores points; use EventDetector")
         if checked.state.dir:
             raise StreamerError("settings has state.dir, but a Detector keeps models with `save` and `load`")
         self._scorer = Scorer(checked)

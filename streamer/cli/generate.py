@@ -15,6 +15,7 @@ from streamer.settings.load import load
 from streamer.transport import STANDARD, is_kafka
 
 MAX_FEATURES = 10_000
+EVENT_DEFAULTS = {"points": 200_000, "keys": 3, "step_seconds": 0.5}  # Long enough for a fault of each kind.
 
 
 class Finite(click.FloatRange):
@@ -36,10 +37,10 @@ COUNT, POSITIVE = click.IntRange(1, 10**15), Finite(0, min_open=True)
 
 
 @click.command(context_settings={"show_default": True})
-@click.argument("shape", type=click.Choice(["seasonal", "clusters", "uniform"]), default="seasonal")
+@click.argument("shape", type=click.Choice(["seasonal", "clusters", "uniform", "events"]), default="seasonal")
 @click.option("--points", type=COUNT, metavar="N", help="Over all keys. [default: 10000; no end if paced]")
 @click.option("--features", type=click.IntRange(1, MAX_FEATURES), metavar="N", default=3, help="The width.")
-@click.option("--keys", type=COUNT, metavar="N", default=1, help="Separate series, which take turns.")
+@click.option("--keys", type=COUNT, metavar="N", help="Separate series, which take turns. [default: 1]")
 @click.option("--seed", type=click.IntRange(0), metavar="N", default=0, help="Same seed, same stream.")
 @click.option("--bounds", type=(float, float), metavar="LOW HIGH", default=(0, 100), help="Of normal values.")
 @click.option("--clusters", type=click.IntRange(1, 256), metavar="N", default=4, help="For `clusters`.")
@@ -57,17 +58,22 @@ COUNT, POSITIVE = click.IntRange(1, 10**15), Finite(0, min_open=True)
 def command(
     points_per_second: float | None, format: Any, to: str, config: str | None, **options: Any
 ) -> None:
-    """Write a seeded test stream. Its `label` field is 1 on anomalies."""
+    """Write a seeded test stream. Its `label` field is 1 on anomalies.
+
+    `events` are the requests of a few services, for --window: by default 200000 of them, from 3 services
+    that each get one every 0.5 seconds.
+    """
     from streamer import synthetic
 
-    defaults: dict[str, Any] = {}
+    events = options["shape"] == "events"
+    defaults: dict[str, Any] = dict(EVENT_DEFAULTS) if events else {"keys": 1}
     if points_per_second:
-        step = options["keys"] / points_per_second
-        defaults = {"points": None, "start": datetime.now(UTC), "step_seconds": step}
+        step = (options["keys"] or defaults["keys"]) / points_per_second
+        defaults |= {"points": None, "start": datetime.now(UTC), "step_seconds": step}
     recipe = synthetic.Recipe(**defaults | {name: v for name, v in options.items() if v is not None})
     frames = synthetic.generate(recipe)
     if points_per_second:
-        frames = synthetic.paced(frames, points_per_second)
+        frames = synthetic.paced(frames, points_per_second, recipe.step_seconds / step if events else None)
     try:
         if not is_kafka(to):
             _write(
@@ -102,6 +108,7 @@ def _produce(frames: Iterable[Any], url: str, config: str | None) -> None:
     logs.configure(settings.monitoring)
     with closing(Topic(settings.kafka, url)) as topic:
         for frame in frames:
-            keys = frame["key"].cast(bytes).to_list() if "key" in frame else [b"key-1"] * frame.height
+            field = next((name for name in ("key", "service") if name in frame), None)
+            keys = frame[field].cast(bytes).to_list() if field else [b"key-1"] * frame.height
             topic.send(keys, next(synthetic.encode([frame])).splitlines())
         topic.flush()

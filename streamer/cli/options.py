@@ -19,6 +19,15 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "time": {"metavar": "FIELD", "help": "The time field. Default: recognised from the data."},
     "features": {"metavar": "A,B", "help": "Learn only these fields. Default: every numeric field."},
     "ignore": {"metavar": "A,B", "help": "Do not learn these fields."},
+    "window": {
+        "metavar": "1m",
+        "help": "Take the records as events, and score one point per key and window.",
+    },
+    "measure": {
+        "metavar": "M",
+        "help": "A feature of each window, such as count, p99(ms) or share(status>=500). May repeat.",
+    },
+    "lateness": {"metavar": "30s", "help": "How long a window waits for its events. Default: half a window."},
     "query": {"metavar": "PROMQL", "help": "What to read from a Prometheus SOURCE. NAME=PROMQL may repeat."},
     "step": {"metavar": "DURATION", "help": "The time between a query's points. Default: 1m."},
     "since": {"metavar": "14d|TIME", "help": "Where in a server's history to begin."},
@@ -51,7 +60,19 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "no_data_seconds": {"metavar": "N", "help": "Alert when a key has been silent for this long."},
     "log_format": {"metavar": "text|json", "help": "The form of the lines on stderr. Default: text."},
 }
-INPUT = ("source", "format", "key", "time", "features", "ignore", "query", "step", "since", "until")
+INPUT: tuple[str, ...] = (
+    "source",
+    "format",
+    "key",
+    "time",
+    "features",
+    "ignore",
+    "query",
+    "step",
+    "since",
+    "until",
+)
+INPUT += ("window", "measure", "lateness")
 ALL = ("source", *OPTIONS)
 READ = "streamer.read"  # In click's context.
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from streamer.batch import Numbering
 from streamer.errors import StreamerError
-from streamer.formats.assembly import keying, long_tables, ordering
+from streamer.formats.assembly import events, keying, long_tables, ordering
 from streamer.formats.assembly.assembler import Assembler
 from streamer.formats.assembly.dating import Dating
 from streamer.formats.points import Parsed
@@ -44,6 +44,8 @@ def of_sample(sample: list[Dated], assembler: Assembler, *, infer_key: bool) -> 
     if not sample:
         return Preview((), True)
     times = np.concatenate([dating.times for _, dating in sample])
+    if assembler.settings.window:
+        return Preview((), events.mostly_in_order(times, assembler.settings))
     key: tuple[str, ...] = ()
     unkeyed = all(points.series is None for points, _ in sample)
     if infer_key and unkeyed and (sample[0][0].key_fields or _is_troubled(sample)):

@@ -41,7 +41,7 @@ class Stream:
             raise StreamerError("input.format is 'avro', which is read only from Kafka")
         self.inferred_key = inferred_key
         self._settings, self._sort = settings, sort
-        self._infers = settings.infer_key and not settings.key and not inferred_key
+        self._infers = settings.infer_key and not (settings.key or inferred_key or settings.window)
         self._reader = FileReader(settings.source, settings.encoding, stop or threading.Event())
         self._assembler = Assembler(settings, infer=True)
         if inferred_key and not settings.key:

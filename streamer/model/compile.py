@@ -23,7 +23,8 @@ OPTIONS = {
 def _cache_folder() -> Path:
     """Named after all kernel sources, because numba watches only a function's own file."""
     here = Path(__file__).parent
-    sources = b"".join(path.read_bytes() for path in [*sorted(here.glob("*.py")), here.parent / "batch.py"])
+    paths = [*sorted(here.glob("*.py")), *sorted(here.parent.glob("windows/*.py")), here.parent / "batch.py"]
+    sources = b"".join(path.read_bytes() for path in paths)
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("streamer")
     folder = Path(root, hashlib.blake2b(sources, digest_size=8).hexdigest())
     with contextlib.suppress(OSError):

@@ -8,9 +8,10 @@ from streamer.batch import Batch
 from streamer.rows import only
 from streamer.rulebook import Rulebook
 from streamer.settings import Settings
+from streamer.stage import Stage
 
 
-class Drop:
+class Drop(Stage):
     name = "drop"
 
     def __init__(self, settings: Settings) -> None:
@@ -19,12 +20,3 @@ class Drop:
     def process(self, batch: Batch) -> Iterable[Batch]:
         dropped = np.array([self._rules.find(key).profile.drop for key in batch.keys], np.bool_)
         return [only(batch, ~dropped[batch.key_index])]
-
-    def finish(self) -> Iterable[Batch]:
-        return ()
-
-    def dump(self) -> bytes:
-        return b""
-
-    def load(self, state: bytes) -> None:
-        pass

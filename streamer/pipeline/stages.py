@@ -1,38 +1,31 @@
 """The steps between decoding and scoring. Both loops and the offline commands run them."""
 
-from collections.abc import Iterable, Iterator
-from typing import Protocol
+import math
+from collections.abc import Iterable, Iterator, Mapping
 
 import msgspec
 
 from streamer.batch import Batch
+from streamer.errors import StreamerError
 from streamer.pipeline.drop import Drop
 from streamer.settings import Settings
-
-
-class Stage(Protocol):
-    """What it gives must depend on its state and its points alone, never on how they were split into batches.
-
-    On Kafka each partition has its own, which gets all the points of its keys, and may be replayed.
-    """
-
-    name: str  # Its state is stored under this.
-
-    def process(self, batch: Batch) -> Iterable[Batch]:
-        """What to score now. It may hold points back, but hands on the batch's rejects and partition."""
-
-    def finish(self) -> Iterable[Batch]:
-        """All that was held back: the input has ended, and no state will be saved."""
-
-    def dump(self) -> bytes: ...
-
-    def load(self, state: bytes) -> None:
-        """Raises StreamerError if the state does not fit the settings."""
+from streamer.stage import Stage
 
 
 def configured(settings: Settings) -> list[Stage]:
     """The stages that the settings ask for, in order."""
-    return [Drop(settings)] if any(rule.drop for rule in settings.keys.values()) else []
+    drop: list[Stage] = [Drop(settings)] if any(rule.drop for rule in settings.keys.values()) else []
+    if not settings.input.window:
+        return drop
+    if settings.prometheus.query:
+        raise StreamerError("input.window is for events; a query's points are as far apart as its --step")
+    if settings.input.keep:
+        raise StreamerError(
+            "input.keep copies a record's fields, but a window has many records; leave one out"
+        )
+    from streamer.windows.stage import Windows
+
+    return [*drop, Windows(settings), *drop]  # Again, or a newly dropped key would count as silent.
 
 
 class Stages:
@@ -50,13 +43,30 @@ class Stages:
         states = msgspec.msgpack.decode(stored, type=dict[str, bytes]) if stored else {}
         for stage in self._stages:
             if stage.name in states:
-                stage.load(states[stage.name])
+                stage.load(states.pop(stage.name))
+        if unused := ", ".join(name for name, state in states.items() if state):
+            raise StreamerError(f"the state was built with {unused}; put that back, or start a new one")
 
     def process(self, batches: Iterable[Batch], *, last: bool = False) -> Iterator[Batch]:
         """With `last`, the stages then finish."""
         for stage in self._stages:
             batches = _through(stage, batches, last)
         return iter(batches)
+
+    def patience(self) -> float:
+        return min((stage.patience() for stage in self._stages), default=math.inf)
+
+    def ticks(self, seconds: float) -> dict[str, int]:
+        """For `advance`, after so long a silence."""
+        return {stage.name: stage.tick(seconds) for stage in self._stages}
+
+    def advance(self, ticks: Mapping[str, int], partition: int | None = None) -> Iterator[Batch]:
+        """A loop that replays must repeat this, with the same `ticks`, at the same place in the input."""
+        for number, stage in enumerate(self._stages, 1):
+            batches = stage.advance(ticks[stage.name], partition) if stage.name in ticks else ()
+            for later in self._stages[number:]:
+                batches = _through(later, batches, last=False)
+            yield from batches
 
     def dump(self) -> bytes:
         states = {stage.name: stage.dump() for stage in self._stages}

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import inspect
 
 from streamer.errors import StreamerError
-from streamer.settings import Settings
+from streamer.settings import Settings, measures
 from streamer.settings.section import Section
 
 SECRET = re.compile(r"password|secret|token|credential|properties|headers|webhook|slack|alertmanager|url")
@@ -32,7 +32,7 @@ def convert(kind: Any, value: Any, name: str, origin: str) -> Any:
     if isinstance(value, Given) and name in UNSPLIT:
         value, origin = list(value.value) if isinstance(value.value, tuple) else value.value, value.origin
     elif isinstance(value, Given):
-        value, origin = _parse(value.value, shape), value.origin
+        value, origin = _parse(value.value, shape, name), value.origin
     parts = get_args(kind)
     if isinstance(value, dict) and _is_section(kind):
         return _section(kind, value, name, origin)
@@ -112,7 +112,7 @@ def _shape(kind: inspect.Type) -> inspect.Type:
     return kind
 
 
-def _parse(value: str | bool | tuple[str, ...], shape: inspect.Type) -> Any:
+def _parse(value: str | bool | tuple[str, ...], shape: inspect.Type, name: str) -> Any:
     if isinstance(value, bool):
         return value
     repeats = (value,) if isinstance(value, str) else value
@@ -123,7 +123,8 @@ def _parse(value: str | bool | tuple[str, ...], shape: inspect.Type) -> Any:
             except tomllib.TOMLDecodeError:
                 pass  # A name such as "[kW] load".
         if isinstance(shape, inspect.VarTupleType):
-            return [item for repeat in repeats for item in _split(repeat)]
+            split = measures.split if name == "input.measures" else _split
+            return [item for repeat in repeats for item in split(repeat)]
     return repeats[-1]
 
 

@@ -4,15 +4,16 @@ import codecs
 from typing import Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from streamer.settings.section import Count, Section
+from streamer.settings.section import Count
 from streamer.settings.times import moment
+from streamer.settings.windows import Windowing
 
 TABLE_FORMATS = ("csv", "tsv", "columns")
 AGENT_FORMATS = ("telegraf", "prometheus", "vector", "collectd", "metricbeat", "debezium", "otlp")
 FORMATS = ("json", *TABLE_FORMATS, "parquet", "influx", "logfmt", "avro", *AGENT_FORMATS)
 
 
-class Input(Section):
+class Input(Windowing):
     source: str = "-"
     format: str | None = None
     key: tuple[str, ...] = ()
@@ -37,6 +38,9 @@ class Input(Section):
     max_fields: Count = 10_000
 
     def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.measures and self.features:
+            raise ValueError("features has no effect beside measures, which name their fields; leave it out")
         if self.format not in (None, *FORMATS):
             raise ValueError(f"format is {self.format!r}; use one of {', '.join(FORMATS)}")
         try:

@@ -29,6 +29,7 @@ class FileSource(Source):
         path = Path("/dev/stdin" if stdin else settings.input.source).expanduser()
         self.name = "Standard input" if stdin else path.name
         self.finite, self.keyboard = os.path.isfile(path), stdin and os.isatty(0)  # noqa: PTH113 (never raises)
+        self.pushed = not (self.finite or self.keyboard)
         self.position_name = "bookmarks" if self.finite else "unfinished"
         self._path = path
         self._bookmarks: Bookmarks | None = None

@@ -26,6 +26,7 @@ class Source(ABC):
         self.labels: Mapping[str, str] = {}  # For its alerts.
         self.finite = False  # Whether it has an end, so that a run stopped before it is unfinished.
         self.keyboard = False  # Whether it would wait for someone to type.
+        self.pushed = False  # Whether a pause in it means that nothing was sent, as with a pipe.
         self.position = b""  # Where `read` goes on from. The loop saves it with the models, and restores it.
         self.inferred_key: tuple[str, ...] | None = None  # Of a long table. It is saved and restored too.
         self.resumed = False  # Whether an earlier run took points from it, so that it may have none left.

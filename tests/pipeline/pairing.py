@@ -7,9 +7,10 @@ import numpy as np
 
 from streamer.pipeline import stages
 from streamer.rows import take
+from streamer.stage import Stage
 
 
-class Pairing:
+class Pairing(Stage):
     """Turns each two points of a key into their mean, which has the offset of the first."""
 
     name = "pairing"

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from streamer.batch import Batch, Messages, Reject
-from streamer.formats.assembly import batching, keying
+from streamer.batch import Batch, Messages, Raws, Reject
+from streamer.formats.assembly import batching, events, keying
 from streamer.formats.assembly.batching import Heads, Values
 from streamer.formats.assembly.dating import Dating, date
 from streamer.formats.assembly.features import Features
@@ -31,12 +31,15 @@ class Assembled(NamedTuple):
     values: Values
     accepted: Rows
     rejects: list[Reject]
+    raws: Raws | None = None
 
     def batches(self) -> list[Batch]:
         """At least one."""
         every = len(self.accepted) == len(self.heads.offsets)
         batches = list(batching.batches(self.heads, self.values, None if every else self.accepted))
         batches[0].rejects = self.rejects
+        for batch in batches:
+            batch.raws = self.raws
         return batches
 
 
@@ -72,7 +75,10 @@ class Assembler:
         keys = keying.from_payloads(points, settings.key)
         if points.series and not survey.key:
             survey.key = "the format's own"
-        self._refuse_wordy(points, np.isnat(dating.times) & keys.absent())
+        if settings.window:
+            values = batching.joined([values, *events.text_values(points, settings)])
+        else:
+            self._refuse_wordy(points, np.isnat(dating.times) & keys.absent())
         times = dating.times
         if messages is not None:
             undated = np.isnat(times) | ((times < UPTIMES_END) & (not settings.time))
@@ -81,8 +87,10 @@ class Assembler:
                 keys = keying.with_kafka_keys(keys, points, messages, self.key_text)
                 survey.key = survey.key or "the Kafka key"
         keying.refuse_long(keys, points)
+        if settings.window:
+            points.refuse(np.flatnonzero(np.isnat(times)), "bad_time", events.NO_TIME)
         heads = Heads(offsets[points.records], times, *keys, _kept(points, roles) if settings.keep else None)
-        if settings.key and survey.points < CHECKED_POINTS:
+        if settings.key and not settings.window and survey.points < CHECKED_POINTS:
             survey.mixed = survey.mixed or keying.mixing(points, heads._replace(times=dating.times), values)
         accepted = points.accepted()
         survey.count(points.format, len(accepted), len(points.faults))
@@ -93,7 +101,8 @@ class Assembler:
             )
             for at, fault in sorted(points.faults.items())
         ]
-        return Assembled(heads, values, accepted, rejects)
+        raws = Raws(offsets, points.raws, lines) if settings.window else None
+        return Assembled(heads, values, accepted, rejects, raws)
 
     def _roles_of(self, points: Parsed) -> list[Role]:
         return [self.roles.of(column.name, column.name in points.measured) for column in points.columns]

@@ -54,7 +54,7 @@ class Features:
             role.kept
             or role.time_part
             or role.time_rank not in (None, UNNAMED_TIME)
-            or name in self._settings.key
+            or name in (*self._settings.key, *self._settings.text_fields)
         ):
             return -1
         self._survey.note(name, role.unlearned or FEATURE)
@@ -75,7 +75,7 @@ class Features:
     def _of_columns(self, points: Parsed, roles: list[Role], dating: Dating) -> Iterator[Values]:
         for column, role in zip(points.columns, roles, strict=True):
             name = column.name
-            if column.metadata or role.unlearned:
+            if role.unlearned or (column.metadata and name not in self._settings.number_fields):
                 self._survey.note(name, role.unlearned or "metadata")
                 continue
             if (timed := holds_time(column, role, dating)).all():
@@ -100,7 +100,7 @@ class Features:
         text = text if unread.all() else text.filter(unread)
         numbers = numbers.copy()
         numbers[unread] = self._numerals.read(text, column.name)
-        if column.name in self._settings.features:
+        if column.name in (*self._settings.features, *self._settings.number_fields):
             flags = text.str.to_lowercase().replace_strict(_FLAGS, default=None, return_dtype=pl.Float64)
             numbers[unread] = np.fmin(numbers[unread], flags.to_numpy())
         return numbers

@@ -9,6 +9,7 @@ from streamer.formats.points import STATED_TIME
 from streamer.settings.input import Input
 
 FEATURE, TIME, KEY = "feature", "time", "key"
+MEASURED_TEXT = "measured as text"
 
 
 class Role(NamedTuple):
@@ -36,10 +37,14 @@ class Roles:
 
     def _unlearned(self, name: str, measured: bool) -> str | None:
         settings = self._settings
+        if name in settings.number_fields:
+            return None
         if name in (*settings.time, STATED_TIME):
             return "a time"
         if name in settings.key:
             return KEY
+        if settings.measures:
+            return MEASURED_TEXT if name in settings.text_fields else "in no measure"
         if names.matches(name, settings.ignore):
             return "named by ignore"
         if name in settings.features:
@@ -61,6 +66,6 @@ class Roles:
             return -1, 0
         if settings.time or measured or name in settings.features or names.matches(name, settings.ignore):
             return None
-        if name in settings.key or names.dates_something_else(name):
+        if name in (*settings.key, *settings.number_fields) or names.dates_something_else(name):
             return None
         return names.time_rank(name) or UNNAMED_TIME

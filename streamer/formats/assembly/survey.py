@@ -71,7 +71,8 @@ class Survey:
         if self._late:
             log.info("New features: %s", listed(self._late))
             self._late.clear()
-        if self._announced or not (features := self.used_as(FEATURE)):
+        features = self._settings.measure_names or self.used_as(FEATURE)
+        if self._announced or not features:
             return
         self._announced = True
         parts = [f"Reading {listed(self.formats)}", f"time: {self.time() or 'none'}"]
@@ -113,11 +114,28 @@ class Survey:
             )
         return self.unlearnable()
 
+    def unmeasured(self) -> str | None:
+        """What keeps a measure from being taken. A condition's field may be rare, so that only warns."""
+        for measure in self._settings.parsed_measures if self.uses else ():
+            use = self.uses.get(measure.field)
+            if measure.field and (use is None or (use == TEXT and not measure.reads_text)):
+                fields = listed((name for name in self.uses if name != STATED_TIME), 30)
+                cause = "holds no numbers" if use else f"the data lacks; its fields are {fields}"
+                complaint = f"the measure {measure.name!r} names {measure.field!r}, which {cause}"
+                if not measure.condition:
+                    return complaint
+                if measure.name not in self._warned:
+                    self.warn(measure.name, f"So far, {complaint}")
+        return None
+
     def unlearnable(self) -> str | None:
+        if self._settings.window:
+            return self.unmeasured()
         if not self.points or self.used_as(FEATURE):
             return None
         fields = listed(f"{name} ({use})" for name, use in self.uses.items() if name != STATED_TIME)
-        return f"the input has no numbers to learn; its fields are {fields}. Name some with --features"
+        remedy = "Name some with --features, or count the records with --window 1m"
+        return f"the input has no numbers to learn; its fields are {fields}. {remedy}"
 
 
 def listed(items: Iterable[str], most: int = 12) -> str:

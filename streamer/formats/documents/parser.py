@@ -33,7 +33,7 @@ class DocumentParser:
 
     def __init__(self, settings: Input, only: Shape | None = None, *, messages: bool = False) -> None:
         self._settings, self._only = settings, logfmt.LINE if settings.format == "logfmt" else only
-        self._named = {*settings.key, *settings.keep}
+        self._named = {*settings.key, *settings.keep, *settings.number_fields, *settings.text_fields}
         shapes = agents.shapes(settings) + [logfmt.MESSAGE] * (messages and not settings.format)
         self._json_shapes = [
             (shape.marks, shape.read) for shape in shapes if isinstance(shape.marks, frozenset)

@@ -46,6 +46,7 @@ class Checkpoint(msgspec.Struct, kw_only=True):
     seen: Seen = {}  # As of `replay`.
     stages: int = 0  # Which of two notes has the stages' state as of `replay`.
     merge: int = 0  # Likewise for the routed points that were waiting.
+    ticks: dict[str, int] = {}  # A silence that came at `replay`, before the input there.
 
     @property
     def delivered(self) -> int:

@@ -59,7 +59,7 @@ class Commander:
                 partition.journal = journal.dump()
 
     def _begin(self, partition: Partition, controls: Controls, command: Command) -> None:
-        if partition.cursor != partition.point.replay:
+        if partition.cursor != partition.point.replay or partition.point.ticks:
             self._settle([partition])
         if command.action == "save" or not controls.matching(command):
             controls.apply(command, partition.cursor)

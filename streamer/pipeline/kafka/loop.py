@@ -13,6 +13,7 @@ from streamer.detector.scorer import Scorer
 from streamer.notify import Notifier
 from streamer.pipeline.kafka.deployment import deploy
 from streamer.pipeline.kafka.session import Session
+from streamer.pipeline.stages import Stages
 from streamer.settings import Settings
 from streamer.sink import Sink
 from streamer.sources import Source
@@ -84,7 +85,7 @@ def _without_transactions(settings: Settings) -> Settings:
 
 def _warm_up(settings: Settings, stack: ExitStack) -> Fetch | None:
     """Compile, and check the starting models, while no group is waiting on this process."""
-    scorer = Scorer(settings)
+    scorer, _ = Scorer(settings), Stages(settings)
     if not settings.state.dir:
         return None
     seeds = stack.enter_context(SqliteStore(settings.state.dir, read_only=True, lock=False))

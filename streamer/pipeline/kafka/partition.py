@@ -50,6 +50,7 @@ class Partition:
         self.store, self.point, self.jump = store, point, jump
         self.cursor = point.replay  # The models in memory reflect all before this offset.
         self.scored = 0  # Points, replayed ones included.
+        self.heard = 0  # Points before the stages.
         self.snapshot_time = time.time()  # When the stored models were last level with those in memory.
         self.scorer = Scorer(deployment.settings, store)
         self.scorer.max_bytes = max_bytes
@@ -67,6 +68,10 @@ class Partition:
         except StreamerError as error:
             raise StreamerError(f"topic {store.log.topic}: {error} (a new --group starts afresh)") from None
         self._ahead = store.offsets(point.epoch)  # Where stored models were saved, some after `replay`.
+        for batch in self.stages.advance(point.ticks, self.number):
+            saved = np.array([store.reflects(key, point.epoch) > 0 for key in batch.keys], np.bool_)
+            self.scorer.score(only(batch, ~saved[batch.key_index]))
+        self._stamp()
 
     @property
     def routed(self) -> bool:
@@ -97,6 +102,17 @@ class Partition:
                 block, parts = blocks.Block(), []
             batches = (batch for part in self.merge.add(block, parts) for batch in part.batches(self.number))
             yield from self._score(batches, offset + 1)
+
+    def pass_time(self, seconds: float) -> Iterator[Results]:
+        """Tell the stages of a silence. The models must be saved.
+
+        It has no offset, so it starts an epoch: any model that is saved in that one has been through it.
+        """
+        self._new_epoch()
+        self.point.ticks = self.stages.ticks(seconds)
+        for batch in self.stages.advance(self.point.ticks, self.number):
+            yield Results(batch, self.scorer.score(batch))
+        self._stamp()
 
     def reach(self, offset: int) -> None:
         """Note that nothing before `offset` is left to score."""
@@ -148,6 +164,7 @@ class Partition:
         if self._snapshot and self._owed <= 0:
             point, saved, self._snapshot = self.point, self._snapshot, None
             point.replay, point.seen, self.snapshot_time = saved.offset, saved.seen, saved.time
+            point.ticks = {}
             point.stages = self._write_in_turn(outbox, STAGES, point.stages, saved.stages)
             point.merge = self._write_in_turn(outbox, MERGE, point.merge, saved.merge)
         self.store.write_note(outbox.append, CHECKPOINT, msgspec.json.encode(self.point), stamp)
@@ -166,7 +183,7 @@ class Partition:
     def _score(self, batches: Iterable[Batch], end: int) -> Iterator[Results]:
         """No stored model may have been saved between the cursor and `end`."""
         silent = self.replaying
-        for batch in self.stages.process(batches):
+        for batch in self.stages.process(map(self._hear, batches)):
             if self._ahead and self.cursor < self._ahead[-1]:
                 batch = self._unlearned(batch)
             results = Results(batch, self.scorer.score(batch))
@@ -174,6 +191,14 @@ class Partition:
             if not silent:
                 yield results
         self.reach(end)
+        self._stamp()
+
+    def _hear(self, batch: Batch) -> Batch:
+        self.heard += len(batch)
+        return batch
+
+    def _stamp(self) -> None:
+        """Mark the models that were evicted meanwhile with the place that they reflect."""
         if self._frozen:
             self.store.discard()
         elif self.store.torn:

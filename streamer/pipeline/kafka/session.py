@@ -19,6 +19,7 @@ from streamer.pipeline.kafka.deployment import Deployment
 from streamer.pipeline.kafka.forwarder import Decoded, Forwarder
 from streamer.pipeline.kafka.intake import Intake
 from streamer.pipeline.kafka.partition import Partition
+from streamer.pipeline.kafka.silence import SilenceWatch
 from streamer.rows import take
 from streamer.settings import Settings
 from streamer.sink import Sink
@@ -53,6 +54,7 @@ class Session:
         self._committer = Committer(deployment, self._assignment, self._dispatcher, notifier)
         self._forwarder = Forwarder(deployment, self._intake)
         self._commander = Commander(deployment, notifier, rules, self._committer.settle)
+        self._silence = SilenceWatch(deployment, self._assignment, self._intake, self._committer)
         self._at_home: set[int] = set()  # Partitions whose points have all been at home, so far.
         self._contact, self._followed = time.monotonic(), -FOLLOW_SECONDS
         self._busy = False
@@ -89,6 +91,10 @@ class Session:
         self._take_input([each for each in partitions if not each.replaying and each.jump is None], crowded)
         self._committer.commit()
         intake.pace(count, time.monotonic() - began)
+        for partition, seconds in self._silence.silent():
+            self._committer.settle([partition])
+            self._deliver(partition.pass_time(seconds))
+            self._committer.commit()
 
     def finish(self) -> None:
         """Leave the next owner nothing to replay. Mid-rebalance the group would refuse, and it replays."""

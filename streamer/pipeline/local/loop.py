@@ -10,7 +10,7 @@ from streamer.notify import Notifier
 from streamer.pipeline.dispatch import Dispatcher, conclude
 from streamer.pipeline.local.delivery import Delivery
 from streamer.pipeline.local.folder import StateFolder
-from streamer.pipeline.local.prefetch import Prefetch
+from streamer.pipeline.local.prefetch import IDLE_SECONDS, Prefetch
 from streamer.sink import Sink
 from streamer.sources import Source
 from streamer.status import Status
@@ -37,13 +37,19 @@ def run(
             folder.save(position)
 
         saved, commander = time.monotonic(), folder.commander()
+        silence = 0.0
         for arrival in arrivals:
             commander.serve(settle)
             if arrival:
                 folder.admit(arrival.batch)
                 score(stages.process([arrival.batch]), arrival.time)
+                silence *= not len(arrival.batch)
                 position, status.input_progress = arrival.position, arrival.progress
             else:
+                silence += IDLE_SECONDS  # Not by the clock, which also runs while the process is suspended.
+                if source.pushed and silence >= stages.patience():
+                    score(stages.advance(stages.ticks(silence)), time.monotonic())
+                    silence = 0.0
                 delivery.wait()
                 status.heartbeat = time.monotonic()
                 notifier.report(idle=True)

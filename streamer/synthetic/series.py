@@ -1,114 +1,45 @@
-"""Seeded test streams with labelled anomalies.
+"""Series of points in a few shapes, with anomalies in one feature at a time."""
 
->>> frame = next(generate(Recipe(points=1000, features=2, keys=3)))
->>> frame.columns, frame.height
-(['time', 'key', 'x1', 'x2', 'label'], 1000)
-"""
-
-import io
 import itertools
 import math
-import time
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
-from typing import Literal
+from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from streamer.errors import StreamerError
+from streamer.synthetic.recipe import FRAME_VALUES, Recipe
 
 Floats = NDArray[np.float64]
 
 CLEAN_POINTS = 200  # Each key starts without anomalies, so that none falls in the warm-up.
-FRAME_VALUES = 1 << 19  # Bounds the memory in use, whatever the stream's length.
 PROFILES = 101  # Distinct seasonal shapes; further keys reuse them.
 SIGNIFICANT_DIGITS = 5
-PACE_TICK_SECONDS = 0.01
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-@dataclass(frozen=True, slots=True)
-class Recipe:
-    """What to generate. Keys take turns: each has one point per step."""
-
-    shape: Literal["seasonal", "clusters", "uniform"] = "seasonal"
-    points: int | None = 10_000  # Over all keys; None never ends.
-    features: int = 3
-    keys: int = 1
-    seed: int = 0
-    bounds: tuple[float, float] = (0.0, 100.0)
-    clusters: int = 4
-    period_seconds: float = 86_400.0
-    step_seconds: float = 300.0
-    start: datetime = datetime(2026, 1, 5, tzinfo=UTC)
-    anomaly_share: float = 0.001
-    anomaly_points: int = 1  # How long each anomaly lasts.
-
-    def __post_init__(self) -> None:
-        low, high = self.bounds
-        if not 1e-100 < high - low < 1e100:
-            raise StreamerError(f"the bounds are {low:g} and {high:g}; give finite numbers, the lower first")
-        steps = (self.points or FRAME_VALUES) // self.keys
-        if steps * self.step_seconds > (datetime.max.replace(tzinfo=UTC) - self.start).total_seconds():
-            raise StreamerError(f"steps of {self.step_seconds:g} s pass the year 9999; use shorter ones")
-
-
-def generate(recipe: Recipe) -> Iterator[pl.DataFrame]:
-    """The stream in frames of bounded size. A shorter stream is the start of a longer one."""
+def frames(recipe: Recipe) -> Iterator[pl.DataFrame]:
+    """With no end."""
     noise = np.random.default_rng([recipe.seed, 1])
     shape = SHAPES[recipe.shape](recipe, np.random.default_rng([recipe.seed, 0]))
     low, high = recipe.bounds
     decimals = SIGNIFICANT_DIGITS - math.ceil(math.log10(high - low))
     names = [f"x{number + 1}" for number in range(recipe.features)]
-    start = (recipe.start - EPOCH) // timedelta(microseconds=1)
     rows = max(FRAME_VALUES // (recipe.features + 3), 1)
-    for first in itertools.count(0, rows) if recipe.points is None else range(0, recipe.points, rows):
+    for first in itertools.count(0, rows):
         step, key = np.divmod(np.arange(first, first + rows), recipe.keys)
         values = shape.normal(step, key, noise)
         label = _add_anomalies(values, step, key, recipe, shape)
-        times = start + np.rint(step * (recipe.step_seconds * 1e6)).astype(np.int64)
+        times = recipe.start_microseconds + np.rint(step * (recipe.step_seconds * 1e6)).astype(np.int64)
         columns = [pl.Series("time", times).cast(pl.Datetime("us", "UTC"))]
         if recipe.keys > 1:
             columns.append(_key_names(key, recipe.keys))
         columns += map(pl.Series, names, np.round(low + (high - low) * values, decimals))
-        frame = pl.DataFrame([*columns, pl.Series("label", label.astype(np.int8))])
-        yield frame if recipe.points is None else frame.head(recipe.points - first)
-
-
-def encode(frames: Iterable[pl.DataFrame], format: Literal["jsonl", "csv"] = "jsonl") -> Iterator[bytes]:
-    """Each frame as whole lines of text. CSV starts with its header."""
-    for number, frame in enumerate(frames):
-        buffer = io.BytesIO()
-        lines = frame.with_columns(_rfc3339(frame["time"]))
-        if format == "csv":
-            lines.write_csv(buffer, include_header=number == 0)
-        else:
-            lines.write_ndjson(buffer)
-        yield buffer.getvalue()
-
-
-def paced(frames: Iterable[pl.DataFrame], points_per_second: float) -> Iterator[pl.DataFrame]:
-    """The same points in small frames, each held back until it is due."""
-    began, sent = time.monotonic(), 0
-    for frame in frames:
-        for piece in frame.iter_slices(math.ceil(points_per_second * PACE_TICK_SECONDS)):
-            time.sleep(max(began + sent / points_per_second - time.monotonic(), 0))
-            yield piece
-            sent += piece.height
+        yield pl.DataFrame([*columns, pl.Series("label", label.astype(np.int8))])
 
 
 def _key_names(key: NDArray, keys: int) -> pl.Series:
     one_turn = "key-" + pl.Series(key[:keys] + 1).cast(pl.String)
     return one_turn.gather(np.arange(len(key)) % keys).alias("key")
-
-
-def _rfc3339(times: pl.Series) -> pl.Series:
-    """Formatting a time costs more than the rest of a line, so keys that share a step share the work."""
-    distinct = times.unique(maintain_order=True).dt.replace_time_zone(None)
-    return distinct.dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ").gather(times.rle_id())
 
 
 # A shape gives (features, rows) values in units of the bounds: 0 is the lower one and 1 the upper.
