@@ -113,3 +113,32 @@ def test_mistakes_are_named_and_write_nothing(tmp_path, state, monkeypatch):
     ]:
         assert message in streamer("report", *args, fails=True).stderr
     assert sorted(path.name for path in tmp_path.iterdir()) == ["empty.csv", "points.csv"]
+
+
+def test_escalations_and_causes_are_those_that_run_gives(tmp_path):
+    small = [(row, "cpu", 120 + row % 3) for row in range(1000, 1010)]
+    worse = [(row, "memory", 90_000 + row % 3) for row in range(1005, 1015)]
+    lasting = [(row, "cpu", 500 + row * 7 % 20) for row in range(2000, 4000)]
+    (config := tmp_path / "streamer.toml").write_text('[keys."a"]\nthreshold = 3.5')
+    options = "--key", "host", "--config", config
+    series = embedded(report(tmp_path, noise(4000, spikes=small + worse + lasting, host="a"), *options))[
+        "series"
+    ]
+    alerts = records(run_streamer("run", tmp_path / "points.csv", *options, "--emit", "alerts").stdout)
+    causes = {each["incident"]: each["cause"] for each in alerts if each["alert"] == "resolved"}
+    assert set(causes.values()) == {"recovered", "adapted"}
+    assert {each["id"]: each["status"] for each in series["incidents"] if not each["open"]} == causes
+    assert all(bool(each["levels"]) == (each["status"] == "adapted") for each in series["incidents"])
+    escalations = {(each["incident"], each["score"]) for each in alerts if each["alert"] == "escalated"}
+    assert escalations
+    assert {(i["id"], each["score"]) for i in series["incidents"] for each in i["escalations"]} == escalations
+    assert series["threshold"] == 3.5
+
+
+def test_a_feature_that_only_a_lesser_incident_blames_is_on_the_page(tmp_path):
+    features = tuple(f"f{n}" for n in range(16))
+    spikes = [(500 + 300 * n + row, name, 9000) for n, name in enumerate(features) for row in range(5)]
+    series = embedded(report(tmp_path, noise(5500, features, spikes)))["series"]
+    blamed = {incident["why"][0][0] for incident in series["incidents"]}
+    assert len(blamed) > contents.MAX_FEATURES
+    assert blamed <= {line["name"] for line in series["features"] if 9000 in line["y"]}

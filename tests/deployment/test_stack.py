@@ -90,7 +90,7 @@ def test_an_anomaly_pages_outlasts_a_restart_and_resolves(broker, ports, start_s
     config = readdressed("docker/streamer.toml", tmp_path, addresses | shared)
     watcher = readdressed("docker/watcher.toml", tmp_path, shared)
     start_streamer("run", "--config", watcher, "--since", "1h", cwd=tmp_path, stderr=None)
-    chance = random.Random(0)
+    chance, clocks = random.Random(0), {}
 
     def start(*options):
         # The threshold leaves no room for a chance anomaly.
@@ -98,7 +98,8 @@ def test_an_anomaly_pages_outlasts_a_restart_and_resolves(broker, ports, start_s
         return start_streamer("run", "--config", config, "--threshold", 6, *options, stderr=None, env=briefly)
 
     def produce(count, *, hosts=HOSTS, days_ago=0, memory=300):
-        began = time.time() - days_ago * 86_400
+        began = clocks.get(days_ago, time.time() - days_ago * 86_400)
+        clocks[days_ago] = began + count / 1000
         points = [
             {
                 "time": began + n / 1000,
@@ -121,7 +122,7 @@ def test_an_anomaly_pages_outlasts_a_restart_and_resolves(broker, ports, start_s
 
     # An incident that opened last week, whose key has not reported since, pages nobody.
     produce(400, days_ago=7)
-    produce(1, hosts=["web-4"], days_ago=7, memory=5000)
+    produce(8, hosts=["web-4"], days_ago=7, memory=5000)
     process = start("--workers", 2)
     wait_until(lambda: process.poll() is not None or answers(metrics, "/readyz"))
     wait_until(lambda: scrape(metrics)["open_incidents"] == 1)
@@ -129,13 +130,13 @@ def test_an_anomaly_pages_outlasts_a_restart_and_resolves(broker, ports, start_s
 
     broker.produce(topics["metrics"], [("web-1", "{broken")])
     produce(50, hosts=HOSTS[:3])
-    produce(1, hosts=["web-2"], memory=5000)
+    produce(8, hosts=["web-2"], memory=5000)
     (alert,) = wait_until(firing)
     assert (alert["labels"]["key"], alert["labels"]["feature"]) == ("web-2", "memory")
     assert alert["annotations"]["summary"].startswith("Anomaly in web-2: memory was ")
     assert alert["generatorURL"].startswith("http://127.0.0.1:3000/d/streamer?var-key=web-2&")
 
-    wait_until(lambda: scrape(metrics)["points_total"] == 400 * 4 + 50 * 3 + 2)
+    wait_until(lambda: scrape(metrics)["points_total"] == 400 * 4 + 50 * 3 + 16)
     assert (scrape(metrics)["keys"], scrape(metrics)["workers"]) == (4, 2)
     with suppress(AssertionError):
         wait_until(lambda: time.sleep(0.5) or all(map(values, dashboard_queries())), seconds=60)
