@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from streamer import metrics
+from streamer.detector.scorer import Scorer
 from streamer.detector.views import Health
 from streamer.errors import StreamerError
 from streamer.metrics.exposition import HISTOGRAMS, METRICS
@@ -19,6 +20,7 @@ from streamer.metrics.server import Server
 from streamer.metrics.silence import Silence
 from streamer.notify import Notifier
 from streamer.settings import Settings
+from streamer.settings.detection import Feature
 from streamer.settings.operations import Monitoring
 from streamer.status import Status
 from tests.conftest import free_port, require, wait_until
@@ -101,6 +103,19 @@ def test_escalations_and_causes_are_counted():
     sums = meter.read().sums
     assert (sums["incidents_total",], sums["escalations_total",]) == (1, 2)
     assert [sums["incidents_resolved_total", cause] for cause in ("recovered", "adapted")] == [0, 1]
+
+
+def test_a_key_that_stops_reporting_leaves_the_open_incidents(monkeypatch):
+    settings = Settings(features={"cpu": Feature(above=0)})
+    scorer, clock = Scorer(settings), SimpleNamespace(monotonic=lambda: 0, time=time.time)
+    monkeypatch.setattr("streamer.metrics.meter.time", clock)
+    meter = Meter(settings, Status(scorers=lambda: [scorer]), Notifier(settings))
+    scorer.score(results(("dead", "calm", 60), ("live", "calm", 60)).batch)
+    assert meter.read().sums["open_incidents",] == 2
+    scorer.score(results(("live", "calm", 120)).batch)
+    clock.monotonic = lambda: 1000
+    sums = meter.read().sums
+    assert (sums["open_incidents",], sums["silent_incidents",]) == (1, 1)
 
 
 def test_an_incident_is_silent_once_its_key_has_missed_its_own_steps():
