@@ -1,7 +1,7 @@
 """What the loops expect of a step between decoding and scoring."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Protocol
 
 from streamer.batch import Batch
@@ -30,6 +30,10 @@ class Stage(Protocol):
     def advance(self, tick: int, partition: int | None) -> Iterable[Batch]:
         """What to score now that the source, reachable and read to its end, was silent until `tick`."""
         return ()
+
+    def forget(self, chosen: Callable[[str], bool]) -> None:
+        """Drop all that it holds of the chosen keys."""
+        return
 
     def finish(self) -> Iterable[Batch]:
         """All that was held back: the input has ended, and no state will be saved."""

@@ -38,7 +38,7 @@ class Journal(msgspec.Struct, omit_defaults=True):
 
     receipts: dict[str, Receipt] = {}  # By the command's id; the latest only.
     mutes: tuple[Mute, ...] = ()
-    unannounced: tuple[Command, ...] = ()  # Those whose keys' alerts are still to be ended.
+    unannounced: tuple[Command, ...] = ()  # Those that the notifier and the stages have yet to hear of.
     key_fields: tuple[str, ...] = ()  # The detector's `input.key`, by which patterns of labels are read.
     # On Kafka: the command topic's id, its next offset, and the command that only some models may reflect.
     topic: str = ""

@@ -2,12 +2,12 @@
 
 import logging
 from collections.abc import Callable
+from typing import NamedTuple
 
 from streamer.control.command import Command, Journal, Receipt
 from streamer.detector.scorer import Scorer
 from streamer.logs import printable
 from streamer.notify import Notifier
-from streamer.notify.alert import Cause
 from streamer.rulebook import SECOND, Mute, Rulebook
 from streamer.settings import Settings
 from streamer.settings.patterns import KeyPattern
@@ -18,14 +18,20 @@ log = logging.getLogger(__name__)
 LATE_SECONDS = 2 * 86_400  # How far a feed's clock may be off. A mute that has ended is kept this long.
 
 
-class Controls:
-    """With no `notifier`, as when no detector runs, the journal keeps what the next one must be told."""
+class Running(NamedTuple):
+    """What else knows of keys in a detector."""
 
-    def __init__(
-        self, scorer: Scorer, journal: Journal, notifier: Notifier | None, partition: int | None = None
-    ) -> None:
+    notifier: Notifier
+    forget: Callable[[Callable[[str], bool]], None]  # Its stages'.
+    partition: int | None = None
+
+
+class Controls:
+    """With no `running` detector, the journal keeps what the next one must be told."""
+
+    def __init__(self, scorer: Scorer, journal: Journal, running: Running | None) -> None:
         self.journal, self.settings = journal, scorer.settings
-        self._scorer, self._notifier, self._partition = scorer, notifier, partition
+        self._scorer, self._running = scorer, running
         self._publish()
 
     def reload(self, settings: Settings) -> None:
@@ -56,8 +62,12 @@ class Controls:
             journal.unannounced += (command,)
         journal.record(command, Receipt(len(keys), position=position))
         self._publish()
-        if keys and self._notifier:
-            where = "" if position is None else f" in partition {self._partition}, before offset {position}"
+        if keys and self._running:
+            where = (
+                ""
+                if position is None
+                else f" in partition {self._running.partition}, before offset {position}"
+            )
             log.info(
                 "%s %s: %s%s", command.action, printable(command.pattern), count(len(keys), "key"), where
             )
@@ -79,11 +89,14 @@ class Controls:
         journal, rules = self.journal, self._scorer.runner.rules
         if (rules.settings, rules.mutes) != (self.settings, journal.mutes):
             self._scorer.runner.obey(Rulebook(self.settings, journal.mutes))
-        if self._notifier:
-            self._notifier.mute(self._partition, journal.mutes)
+        if self._running:
+            notifier, forget, partition = self._running
+            notifier.mute(partition, journal.mutes)
             for command in journal.unannounced:
-                cause: Cause = "reset" if command.action == "reset" else "forgotten"
-                self._notifier.end(self._partition, self._matcher(command), cause)
+                chosen = self._matcher(command)
+                notifier.end(partition, chosen, "reset" if command.action == "reset" else "forgotten")
+                if command.action == "forget":
+                    forget(chosen)
             journal.unannounced = ()
 
     def _matcher(self, command: Command) -> Callable[[str], bool]:

@@ -1,7 +1,7 @@
 """The steps between decoding and scoring. Both loops and the offline commands run them."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import msgspec
 
@@ -67,6 +67,10 @@ class Stages:
             for later in self._stages[number:]:
                 batches = _through(later, batches, last=False)
             yield from batches
+
+    def forget(self, chosen: Callable[[str], bool]) -> None:
+        for stage in self._stages:
+            stage.forget(chosen)
 
     def dump(self) -> bytes:
         states = {stage.name: stage.dump() for stage in self._stages}

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import msgspec
@@ -106,6 +106,19 @@ class Windows(Stage):
         admission.advance(tables := self._tables(0), self._rules, tick)
         yield from self._closed(tables, partition)
         self._keys.tidy()
+
+    def forget(self, chosen: Callable[[str], bool]) -> None:
+        """Or their silence would go on giving empty windows."""
+        keys, dropped = self._keys, np.zeros(len(self._slots), np.bool_)
+        for place in [place for place, name in enumerate(keys.names) if name is not None and chosen(name)]:
+            number = keys.records["head"][place]
+            while number != NO_SLOT:
+                dropped[number], number = True, self._slots["after"][number]
+            keys.records[place] = KEY[0]
+        if dropped.any():
+            self._aggregates.take(dropped, self._slots["events"])
+            self._slots["used"][dropped] = 0
+        keys.tidy()
 
     def finish(self) -> Iterator[Batch]:
         admission.finish(tables := self._tables(0), self._rules)

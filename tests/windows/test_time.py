@@ -169,3 +169,13 @@ def test_whatever_the_times_each_event_is_accounted_for_once(seed, monkeypatch):
         Fed("count", "sum(x)").feed(events, random.integers(1500, size=20).tolist(), restart=True).finish()
     )
     assert (split.points, sorted(split.rejects)) == (whole.points, sorted(whole.rejects))
+
+
+def test_a_forgotten_key_gives_no_more_windows_and_leaves_nothing_to_the_next():
+    fed = Fed("count", "sum(x)").feed([e | {"x": 1} for e in merged(steady(0, 3.5), steady(0, 3.5, "b"))])
+    before = fed.series()
+    fed.stage.forget("a".__eq__)
+    later = merged(steady(3.5, 8, "b"), steady(4, 8, "c"))
+    fed.feed([event | {"x": 1} for event in later], cuts=[100], restart=True).finish()
+    assert fed.series() == before != {}
+    assert (fed.series("sum(x)", "b"), fed.series("sum(x)", "c")) == (counts((0, 8, 60)), counts((4, 8, 60)))

@@ -11,7 +11,7 @@ from functools import cache
 import msgspec
 
 from streamer.control.command import Command, Journal
-from streamer.control.controls import Controls
+from streamer.control.controls import Controls, Running
 from streamer.errors import StreamerError
 from streamer.notify import Notifier
 from streamer.pipeline.kafka.deployment import Deployment, prefix_of
@@ -61,7 +61,7 @@ class Commander:
     def _begin(self, partition: Partition, controls: Controls, command: Command) -> None:
         if partition.cursor != partition.point.replay or partition.point.ticks:
             self._settle([partition])
-        if command.action == "save" or not controls.matching(command):
+        if command.action == "save" or (command.action != "forget" and not controls.matching(command)):
             controls.apply(command, partition.cursor)
             return
         # After a crash, only some of the models may reflect it. It is then done again, at this offset.
@@ -81,7 +81,8 @@ class Commander:
 
     def _adopt(self, partition: Partition) -> Controls:
         journal = Journal.load(partition.journal)
-        controls = Controls(partition.scorer, journal, self._notifier, partition.number)
+        running = Running(self._notifier, partition.stages.forget, partition.number)
+        controls = Controls(partition.scorer, journal, running)
         self._reload(partition, controls, self._rules())
         return controls
 

@@ -8,7 +8,7 @@ import msgspec
 
 from streamer.batch import Batch
 from streamer.control.command import NOTE, Journal
-from streamer.control.controls import Controls
+from streamer.control.controls import Controls, Running
 from streamer.control.mailbox import Mailbox
 from streamer.detector.scorer import Scorer
 from streamer.errors import StreamerError
@@ -58,7 +58,8 @@ class StateFolder:
         notes = self._kept.notes() if self._kept else {}
         self._stages = Stages(self._settings, notes.get(STAGES))
         self._notifier.load(None, notes.get(ALERTS))
-        self._controls = Controls(self._scorer, Journal.load(notes.get(NOTE)), self._notifier)
+        running = Running(self._notifier, self._stages.forget)
+        self._controls = Controls(self._scorer, Journal.load(notes.get(NOTE)), running)
         if self._kept:
             self._resume(notes)
         self._status.restoring, self._status.restore_progress = False, 1.0
