@@ -27,6 +27,8 @@ _PARTS = {
         r"|uhrzeit|zeit|heure|h?ora"
     ),
 }
+_ANY_PART = re.compile("|".join(part.pattern for part in _PARTS.values()).replace("?P<plain>", ""))
+_OTHER_DATES = re.compile(r"(^|_)(birth|dob$|expir|due_|deadline|valid_)")
 _NOT_MEASUREMENTS = {
     "a row number": re.compile(
         r"|unnamed_\d+|index|idx|row|(row|line|record|seq|sequence)_?(no|nr|num|number|index)|sequence"
@@ -60,7 +62,7 @@ def time_rank(name: str) -> tuple[int, int] | None:
 def time_part(name: str) -> tuple[str, bool] | None:
     """The part of a time that the name could stand for, and whether it could stand for nothing else."""
     leaf = words(name)
-    for part, pattern in _PARTS.items():
+    for part, pattern in _PARTS.items() if _ANY_PART.fullmatch(leaf) else ():
         if found := pattern.fullmatch(leaf):
             return part, "." not in name and bool(found.groupdict().get("plain"))
     return None
@@ -73,7 +75,7 @@ def may_be_a_duration(name: str) -> bool:
 
 
 def dates_something_else(name: str) -> bool:
-    return bool(re.search(r"(^|_)(birth|dob$|expir|due_|deadline|valid_)", words(name)))
+    return bool(_OTHER_DATES.search(words(name)))
 
 
 def not_a_measurement(name: str) -> str | None:

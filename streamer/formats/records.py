@@ -15,7 +15,7 @@ from streamer.settings.input import Input
 from streamer.transport.reader import FileReader
 
 RECORDS_PER_READ = 8192  # Enough to spread a batch's fixed costs, and few enough to stay in cache.
-MIN_READ_BYTES, MAX_READ_BYTES = 2**15, 2**21
+MIN_READ_BYTES, MAX_READ_BYTES = 2**15, 2**23
 STRIDE_BYTES, GLANCE_BYTES = 2**21, 2**12  # A skim parses the first stride, then the ends of each other.
 
 Chunk = tuple[bytes, bool]  # With whether the input ended there.

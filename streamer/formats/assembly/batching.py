@@ -45,6 +45,8 @@ class Heads(NamedTuple):
 
 
 def joined(parts: Sequence[Values]) -> Values:
+    if len(parts) == 1 and len(set(parts[0].names)) == len(parts[0].names):
+        return parts[0]
     names = Numbering()
     places = [names.numbers(part.names)[part.places] for part in parts]
     counters = None
@@ -87,8 +89,10 @@ def _halves(heads: Heads, values: Values, start: int, end: int) -> Iterator[Batc
 
 
 def _fits(count: int, values: Values) -> bool:
-    cells = count * max(int(np.count_nonzero(np.bincount(values.places))), 1)
-    return count <= 1 or (count <= MAX_ROWS and cells <= min(MAX_CELLS, 2 * len(values.rows) + SPARE_CELLS))
+    most_features = min(MAX_CELLS, 2 * len(values.rows) + SPARE_CELLS) / max(count, 1)
+    if count <= 1 or count > MAX_ROWS:
+        return count <= 1
+    return len(values.names) <= most_features or bool(_present(values.names, values.places).sum() <= most_features)
 
 
 def dense(heads: Heads, values: Values, first_row: int = 0) -> Batch:
@@ -104,10 +108,14 @@ def dense(heads: Heads, values: Values, first_row: int = 0) -> Batch:
 
 def _used(names: Sequence[str], places: NDArray[np.int32]) -> tuple[Sequence[str], NDArray[np.int32]]:
     """Without the names that nothing refers to."""
-    used = np.zeros(len(names), np.bool_)
-    used[places] = True
-    if used.all():
+    if (used := _present(names, places)).all():
         return names, places
     kept, new_places = np.flatnonzero(used), np.empty(len(names), np.int32)
     new_places[kept] = np.arange(len(kept))
     return pick(names, kept), new_places[places]
+
+
+def _present(names: Sequence[str], places: NDArray[np.int32]) -> NDArray[np.bool_]:
+    present = np.zeros(len(names), np.bool_)
+    present[places] = True
+    return present

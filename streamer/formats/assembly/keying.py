@@ -56,7 +56,7 @@ def of_field(points: Parsed, field: str) -> Keys:
             nested = cells and isinstance(cells[0], dict | list)
             distinct, its_places = Numbering.of(list(map(keys.text, cells)) if nested else cells)
             places[column.rows] = its_places + len(texts)
-            texts += map(keys.text, distinct)
+            texts += map(str.strip if set(map(type, distinct)) == {str} else keys.text, distinct)
     if not points.typed and ".0\n" in "\n".join([*texts, ""]):  # A table's 7.0 is JSON's 7.0.
         texts = [_WHOLE.sub(r"\1", text) for text in texts]
     return Keys.of(texts[1:], places - 1) if places.all() else Keys.of(texts, places)

@@ -1,6 +1,7 @@
 """Prometheus: prometheus-kafka-adapter's JSON, the results of queries, and the text that exporters serve."""
 
 import re
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -17,7 +18,7 @@ MAX_TYPES = 2**17
 
 _COUNTERS = {b"counter": ALL_COUNTERS, b"gauge": NO_COUNTERS, None: Counters((), TOTALS)}
 _COUNTERS |= dict.fromkeys([b"histogram", b"summary"], Counters(TOTALS))
-_LINE = re.compile(rb'\s*+([\w:]*+\s*+\{(?:[^"}]++|"(?:[^"\\]++|\\.)*+")*+\}|[\w:]++\b)([^#]*+)')
+_EXEMPLAR = re.compile(rb' # \{(?:[^"}]++|"(?:[^"\\]++|\\.)*+")*+\} [^"}]*+$')
 
 
 class _Sample(msgspec.Struct, forbid_unknown_fields=True, gc=False):
@@ -63,21 +64,20 @@ def read_text(types: dict[bytes, bytes], raw: bytes) -> list[Reading]:
     """`types` has those that were declared so far, by metric."""
     readings: list[Reading] = []
     for line in raw.split(b"\n"):
-        if found := _LINE.match(line):
-            head, rest = found.groups()
-            try:
-                value, time = figures if len(figures := rest.split()) == 2 else (*figures, None)
-                metric, family = _metric(head)
-                name, series = _text_series(head, types.get(metric) or types.get(family))
-                readings.append((series, time and float(time), {name: float(value)}))  # type: ignore[arg-type]
-                continue
-            except ValueError:
-                pass
-        words = line.split()
-        if words and not words[0].startswith(b"#"):
-            raise Fault("malformed", "the record is not in Prometheus's text format")
-        if len(words) == 4 and words[1] == b"TYPE" and len(types) < MAX_TYPES:
-            types[words[2]] = words[3]
+        if not (line := line.strip()) or line[0] == 35:  # A comment.
+            if len(words := line.split()) == 4 and words[1] == b"TYPE" and len(types) < MAX_TYPES:
+                types[words[2]] = words[3]
+            continue
+        if b" # {" in line:
+            line = _EXEMPLAR.sub(b"", line)
+        try:
+            end = line.rfind(b"}") + 1 or len(line.split()[0])
+            name, metric, family, by_type = _text_series(line[:end])
+            value, time = figures if len(figures := line[end:].split()) == 2 else (*figures, None)
+            series = by_type.get(types.get(metric) or types.get(family)) or by_type[None]
+            readings.append((series, time and float(time), {name: float(value)}))  # type: ignore[arg-type]
+        except (ValueError, IndexError):
+            raise Fault("malformed", "the record is not in Prometheus's text format") from None
     return readings
 
 
@@ -85,28 +85,21 @@ def read_text(types: dict[bytes, bytes], raw: bytes) -> list[Reading]:
 def _sample_series(name: str, written_labels: bytes) -> tuple[str, Series]:
     labels = tags_in(written_labels)
     own_name = keys.text(labels.pop("__name__", query_results.NAMELESS))
-    return _series("Prometheus JSON", name or own_name, labels, _COUNTERS[None])
+    return _series("Prometheus JSON", name or own_name, labels)
 
 
 @remembered
-def _metric(head: bytes) -> tuple[bytes, bytes]:
-    """A line's metric, and the family whose type it may have."""
-    name = head.partition(b"{")[0].strip()
-    return name, re.sub(rb"_(total|count|sum|bucket)$", b"", name)
-
-
-@remembered
-def _text_series(head: bytes, kind: bytes | None) -> tuple[str, Series]:
+def _text_series(head: bytes) -> tuple[str, bytes, bytes, dict[bytes | None, Series]]:
+    """The metric's name, those that its type may be declared under, and the series as each type."""
     from prometheus_client.parser import text_string_to_metric_families
 
-    try:
-        (family,) = text_string_to_metric_families(f"{as_text(head)} 0\n")
-        name, labels, *_ = family.samples[0]
-    except IndexError:
-        raise ValueError from None
-    return _series("Prometheus text", name, labels, _COUNTERS.get(kind, _COUNTERS[None]))
+    (parsed,) = text_string_to_metric_families(f"{as_text(head)} 0\n")
+    name, series = _series("Prometheus text", *parsed.samples[0][:2])
+    metric = head.partition(b"{")[0].strip()
+    by_type = {kind: replace(series, counters=counters) for kind, counters in _COUNTERS.items()}
+    return name, metric, re.sub(rb"_(total|count|sum|bucket)$", b"", metric), by_type
 
 
-def _series(format: str, name: str, labels: Document, counters: Counters) -> tuple[str, Series]:
+def _series(format: str, name: str, labels: Document) -> tuple[str, Series]:
     described = {"name": name, "labels": labels, **labels}
-    return name, Series(format, keys.series(name, labels), described, counters)
+    return name, Series(format, keys.series(name, labels), described, _COUNTERS[None])

@@ -47,31 +47,31 @@ class Meters:
 
     def read(self, request: Any, dialect: Dialect) -> list[Reading]:
         readings: list[Reading] = []
-        identity = dialect.identity
         for owned in request.resource_metrics:
-            resource = identity(owned.resource.attributes)
+            resource = dialect.identity(owned.resource.attributes)
             for scoped in owned.scope_metrics:
                 origin = _origin(dialect, resource, scoped.scope.name)
                 for metric in scoped.metrics:
-                    if not (kind := metric.WhichOneof("data")):
-                        continue
-                    name, data = metric.name, getattr(metric, kind)
-                    single = kind in ("gauge", "sum")
-                    delta = kind not in ("gauge", "summary") and data.aggregation_temporality in DELTA
-                    counters = NO_COUNTERS if delta or kind == "gauge" else _COUNT
-                    if single and counters is _COUNT:
-                        counters = ALL_COUNTERS if data.is_monotonic else NO_COUNTERS
-                    for point in data.data_points:
-                        series = _series(origin, name, identity(point.attributes), counters)
-                        if point.flags & NO_RECORDED_VALUE:
-                            values: Document = {name: None}
-                        elif single:
-                            value = point.as_double or point.as_int
-                            values = {name: _rate(value, point) if delta else value}
-                        else:
-                            values = self._distribution(name, kind, point, series, delta)
-                        readings.append((series, point.time_unix_nano or None, values))
+                    if kind := metric.WhichOneof("data"):
+                        self._add(readings, origin, metric.name, kind, getattr(metric, kind))
         return readings
+
+    def _add(self, readings: list[Reading], origin: _Origin, name: str, kind: str, data: Any) -> None:
+        single, delta, counters = True, False, NO_COUNTERS
+        if kind != "gauge":
+            single, delta = kind == "sum", kind != "summary" and data.aggregation_temporality in DELTA
+            if not delta:
+                counters = (ALL_COUNTERS if data.is_monotonic else NO_COUNTERS) if single else _COUNT
+        for point in data.data_points:
+            series = _series(origin, name, origin.dialect.identity(point.attributes), counters)
+            if point.flags & NO_RECORDED_VALUE:
+                values: Document = {name: None}
+            elif single:
+                value = point.as_double or point.as_int
+                values = {name: _rate(value, point) if delta else value}
+            else:
+                values = self._distribution(name, kind, point, series, delta)
+            readings.append((series, point.time_unix_nano or None, values))
 
     def _distribution(self, name: str, kind: str, point: Any, series: Series, delta: bool) -> Document:
         values = {f"{name}_count": _rate(point.count, point) if delta else point.count}
