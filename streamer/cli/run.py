@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+YOUNG_OBJECTS = 200_000  # Clients and decoders make objects for each record. Few last, so collect rarely.
+
 REPEAT_SECONDS = 1.0  # `timeout` and other launchers deliver one signal twice in quick succession.
 
 
@@ -124,6 +126,7 @@ def _quick_imports() -> Iterator[None]:
     gc.disable()  # What imports make lasts for ever, so the collector need never look at it.
     yield
     gc.freeze()
+    gc.set_threshold(YOUNG_OBJECTS)
     gc.enable()
 
 

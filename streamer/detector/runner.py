@@ -96,10 +96,9 @@ class Runner:
         return time if time == layout.NO_TIME else time + zone_offset(self._zone, time // ZONE_STEP)
 
     def _plan(self, columns: Names, profile: Profile, mode: int) -> Plan:
-        codes = name_codes(columns)
-        rules = (self._rule(profile, name) for name in columns)
-        rows = zip(codes.tolist(), codes.argsort().tolist(), rules, strict=True)
-        table = np.array([(code, ranked, *rule) for code, ranked, rule in rows], layout.dtype_of(Rule))
+        rules = bytearray().join(map(functools.partial(self._rule, profile), columns))
+        table, codes = np.frombuffer(rules, layout.dtype_of(Rule)), name_codes(columns)
+        table["code"], table["ranked"] = codes, codes.argsort()
         options = options_of(replace(self.rules.settings, alerts=profile.alerts))
         if mode != USUAL:
             options["threshold"], table["above"], table["below"] = np.inf, np.inf, -np.inf
@@ -107,10 +106,12 @@ class Runner:
         return Plan(options, table, self.grid, self._weights)
 
 
-def _rule(profile: Profile, name: str) -> tuple[float, ...]:
+def _rule(profile: Profile, name: str) -> bytes:
+    """A `Rule`, but for its place in a plan. A batch of thousands of names joins these at little cost."""
     rule = profile.feature(name)
     counter, ratio = COUNTERS[rule.counter], rule.min_change_percent / 100
-    return counter, DIRECTIONS[rule.direction], rule.min_change, ratio, rule.above, rule.below
+    row = 0, 0, counter, DIRECTIONS[rule.direction], rule.min_change, ratio, rule.above, rule.below
+    return np.array([row], layout.dtype_of(Rule)).tobytes()
 
 
 @functools.cache

@@ -19,7 +19,9 @@ rtt min/avg/max/mdev = 12.400/507.700/1003.000/495.300 ms
 @pytest.mark.parametrize("write", [prometheus_client.generate_latest, openmetrics.generate_latest])
 def test_what_an_exporter_serves_goes_by_its_declared_types(write):
     registry = prometheus_client.CollectorRegistry()
-    prometheus_client.Counter("hits", "Hits.", ["path"], registry=registry).labels('a "b", }#').inc(3, {"trace": "}"})
+    prometheus_client.Counter("hits", "Hits.", ["path"], registry=registry).labels('a "b", }#').inc(
+        3, {"trace": "}"}
+    )
     prometheus_client.Gauge("thread_count", "Threads.", registry=registry).set(7)
     prometheus_client.Histogram("wait", "Wait.", buckets=[1], registry=registry).observe(0.5)
     text = write(registry)

@@ -92,7 +92,9 @@ def _fits(count: int, values: Values) -> bool:
     most_features = min(MAX_CELLS, 2 * len(values.rows) + SPARE_CELLS) / max(count, 1)
     if count <= 1 or count > MAX_ROWS:
         return count <= 1
-    return len(values.names) <= most_features or bool(_present(values.names, values.places).sum() <= most_features)
+    return len(values.names) <= most_features or bool(
+        _present(values.names, values.places).sum() <= most_features
+    )
 
 
 def dense(heads: Heads, values: Values, first_row: int = 0) -> Batch:

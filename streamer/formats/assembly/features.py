@@ -66,17 +66,20 @@ class Features:
         for name in dating.sources:
             self._survey.note(name, TIME)
         scattered = (Values(*scatter[:4]) for scatter in points.scatters)
-        values = batching.joined([*self._of_columns(points, roles, dating), *scattered])
+        values = batching.joined([*_stacked(list(self._of_columns(points, roles, dating))), *scattered])
         present = np.isfinite(values.numbers)
         if self._settings.missing:
             present &= ~np.isin(values.numbers, self._settings.missing)
         return self._marked(values if present.all() else values.at(present), points)
 
-    def _of_columns(self, points: Parsed, roles: list[Role], dating: Dating) -> Iterator[Values]:
+    def _of_columns(self, points: Parsed, roles: list[Role], dating: Dating) -> Iterator[Column]:
         for column, role in zip(points.columns, roles, strict=True):
             name = column.name
             if role.unlearned or (column.metadata and name not in self._settings.number_fields):
                 self._survey.note(name, role.unlearned or "metadata")
+                continue
+            if column.text is None and role.is_plain() and self._survey.uses.get(name) == FEATURE:
+                yield column  # There is nothing to work out, or to say.
                 continue
             if (timed := holds_time(column, role, dating)).all():
                 if name not in dating.sources:
@@ -87,7 +90,7 @@ class Features:
                 numbers = np.where(timed, np.nan, numbers)
             if (found := np.isfinite(numbers)).any():
                 self._survey.note(name, FEATURE)
-                yield Values([name], np.zeros(len(numbers), np.int32), column.rows, numbers)
+                yield column._replace(numbers=numbers)
             else:
                 self._survey.note(name, EMPTY if column.text is None else TEXT)
             if column.text is not None and self._survey.watches(name) and not found.all():
@@ -135,6 +138,14 @@ class Features:
                 message = f"{where}{column.name!r} holds {text[place][:60]!r}, which is not a number"
                 self._survey.warn(column.name, f"{message}; such values count as missing")
                 return
+
+
+def _stacked(columns: list[Column]) -> Iterator[Values]:
+    if columns:
+        distinct, places = Numbering.of([column.name for column in columns])
+        rows = np.concatenate([column.rows for column in columns])
+        numbers = np.concatenate([column.numbers for column in columns])
+        yield Values(distinct, places.repeat([len(column.rows) for column in columns]), rows, numbers)
 
 
 @lru_cache(maxsize=REMEMBERED_NAMES)

@@ -18,6 +18,10 @@ class Role(NamedTuple):
     time_part: tuple[str, bool] | None  # See `names.time_part`.
     kept: bool
 
+    def is_plain(self) -> bool:
+        """Whether a number in the field can be neither a time nor a part of one."""
+        return self.time_rank in (None, UNNAMED_TIME) and not self.time_part
+
 
 NAMED_TIME = -2  # Leads the rank of a field that the settings name; its place there follows.
 UNNAMED_TIME = (100, 0)  # A field with any other name gives the time only if it holds dates.

@@ -1,6 +1,5 @@
 """Runs one session after another. Whatever goes wrong, the cure is to start again from the last commit."""
 
-import gc
 import logging
 import threading
 import time
@@ -28,7 +27,6 @@ log = logging.getLogger(__name__)
 MAX_PAUSE_SECONDS = 10.0
 SETTLED_SECONDS = 60.0  # A session that lasts this long resets the pause.
 MIN_ASSUMED_BYTES = 1 << 10
-YOUNG_OBJECTS = 200_000  # The clients make objects for each message. Few outlive a turn, so collect rarely.
 
 
 def run(
@@ -39,7 +37,6 @@ def run(
     assumed, pause, connected = USUAL_MESSAGE_BYTES, 0.0, False
     with ExitStack() as lasting:
         seeds = _warm_up(settings, lasting)
-        gc.set_threshold(YOUNG_OBJECTS)
         while not stop.wait(pause):
             began = status.heartbeat = time.monotonic()
             try:
