@@ -12,7 +12,7 @@ from streamer.formats import names
 from streamer.formats.assembly import batching
 from streamer.formats.assembly.batching import Values
 from streamer.formats.assembly.dating import Dating, holds_time
-from streamer.formats.assembly.roles import FEATURE, TIME, UNNAMED_TIME, Role, Roles
+from streamer.formats.assembly.roles import FEATURE, TIME, Role, Roles
 from streamer.formats.assembly.survey import EMPTY, TEXT, Survey
 from streamer.formats.numerals import Numerals, are_missing
 from streamer.formats.points import NO_COUNTERS, Column, Counters, Parsed, pick
@@ -50,12 +50,7 @@ class Features:
     def _scattered_use(self, name: str) -> int:
         """1 for a plain feature, 0 for a field of no use, and -1 for one that needs a column."""
         role = self._roles.of(name)
-        if (
-            role.kept
-            or role.time_part
-            or role.time_rank not in (None, UNNAMED_TIME)
-            or name in (*self._settings.key, *self._settings.text_fields)
-        ):
+        if role.kept or not role.is_plain() or name in (*self._settings.key, *self._settings.text_fields):
             return -1
         self._survey.note(name, role.unlearned or FEATURE)
         if not role.unlearned:
