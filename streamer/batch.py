@@ -23,6 +23,7 @@ STATED, SUSPECTED = 1, 2  # How a format marks a counter.
 MAX_REASONS = 3
 # Of trouble in a feature.
 KINDS = ("range", "combination", "jump", "season", "shift", "noisy", "flat", "shape", "overdue", "limit")
+KIND_NAMES = (*KINDS, "unknown")  # With the one that only a frozen model gives.
 
 
 @dataclass(slots=True)
@@ -123,7 +124,7 @@ def reasons(features: Sequence[str], columns: Iterable[NDArray]) -> list[Reason]
     """From one row of each of `Verdicts.why`."""
     rows = zip(*(column.tolist() for column in columns), strict=True)
     return [
-        Reason(features[j], value, expected, share, KINDS[kind])
+        Reason(features[j], value, expected, share, KIND_NAMES[kind])
         for j, value, expected, share, kind in rows
         if j >= 0
     ]
@@ -146,7 +147,7 @@ class Verdicts(NamedTuple):
     why_value: NDArray[np.float64]
     why_expected: NDArray[np.float64]
     why_share: NDArray[np.float64]
-    why_kind: NDArray[np.int8]  # A place in KINDS.
+    why_kind: NDArray[np.int8]  # A place in KIND_NAMES.
     # Shaped like the batch's values if they were asked for, else with no rows.
     observed: NDArray[np.float64]  # The values as the model saw them: counters are rates.
     expected: NDArray[np.float64]

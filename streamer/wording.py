@@ -17,6 +17,7 @@ COMPLAINTS = {
     "noisy": "is noisier than usual: was {}, normally stays near {}",
     "flat": "is flatter than usual: was {}, normally moves around {}",
     "shape": "{} ends a stretch of an unusual shape, expected {}",
+    "unknown": "was {}, and the frozen model has not learned it",
     "overdue": "{} is overdue to change as it usually does, expected {}",
     "limit": "{}, past its limit of {}",
 }

@@ -35,6 +35,7 @@ class Bank:
         self.features: list[Names] = []
         self.codes = np.zeros((1, width), np.int64)
         self.seen = np.zeros(1, np.int64)  # When the key last had a point, on the scorer's clock.
+        self.gaps = np.zeros(1, np.int64)  # How long it had been silent by then; 0 if that is not known.
         self.changed = np.zeros(1, np.bool_)  # Since the last snapshot.
         self.model_bytes = sum(array.nbytes for array in self._arrays()) + KEY_OVERHEAD
 
@@ -56,6 +57,10 @@ class Bank:
         self.codes[slots] = name_codes(features)
         return slots
 
+    def note_turn(self, slots: NDArray[np.int64], clock: NDArray[np.int64]) -> None:
+        seen = self.seen[slots]
+        self.gaps[slots], self.seen[slots], self.changed[slots] = (clock - seen) * (seen > 0), clock, True
+
     def remove(self, slots: NDArray[np.int64]) -> NDArray[np.int64]:
         """Fill the freed slots with the last models, and return the slots that got a new key that way."""
         left = len(self) - len(slots)
@@ -72,7 +77,7 @@ class Bank:
         return holes
 
     def _arrays(self) -> tuple[NDArray, ...]:
-        return self.codes, self.seen, self.changed, self.bytes
+        return self.codes, self.seen, self.gaps, self.changed, self.bytes
 
     def _resize(self, capacity: int) -> None:
         def resized(array: NDArray) -> NDArray:
@@ -80,6 +85,6 @@ class Bank:
             fresh[: len(self)] = array[: len(self)]
             return fresh
 
-        self.codes, self.seen, self.changed, data = map(resized, self._arrays())
+        self.codes, self.seen, self.gaps, self.changed, data = map(resized, self._arrays())
         self.rows = data.view(self.rows.dtype)[:, 0]
         self.models = layout.parts_of(self.rows)

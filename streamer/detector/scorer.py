@@ -1,5 +1,6 @@
 """Scores batches: finds each key's model and runs the compiled kernel over them."""
 
+import functools
 import logging
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -9,20 +10,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamer.batch import Batch, Verdicts
-from streamer.detector import eviction, views
-from streamer.detector.bank import Bank, Names
+from streamer.detector import eviction, features, frozen, views
+from streamer.detector.bank import Bank
 from streamer.detector.runner import Runner, blank_verdicts
 from streamer.detector.table import NOWHERE, Table
 from streamer.model import network
 from streamer.model.plan import Plan, Rows, Weights
 from streamer.model.queues import MAX_FEATURES, Queues
 from streamer.settings import Settings
+from streamer.state.spill import Spill
 
 log = logging.getLogger(__name__)
 
 Integers = NDArray[np.int64]
 
 MAX_NEW_CELLS = 1 << 15  # New keys times features taken in at once, which bounds the overshoot of memory.
+CHURN = 1000  # Models read back after evictions, or all that fit if that is fewer, which earns a warning.
 
 
 class Store(Protocol):
@@ -44,6 +47,7 @@ class Store(Protocol):
 class Scorer:
     """One model per key. Only `health` may be called from a second thread.
 
+    With no store, what does not fit in memory waits in a temporary file.
     `max_bytes` starts at `state.max_memory_mib` and may be changed between batches.
     """
 
@@ -54,10 +58,11 @@ class Scorer:
         self.max_bytes = settings.state.max_memory_mib << 20
         self.table = Table(settings)
         self.settings = settings
-        self._store = store
+        self._spill = Spill(settings.state.retention_seconds)
+        self._store: Store = self._spill if store is None else store
         self.runner = Runner(settings, weights or network.trained())
         self._clock = 0
-        self._evictions = 0
+        self._evictions = self._reloads = 0
         self._lock = threading.Lock()  # Held while the table changes shape.
 
     def score(self, batch: Batch, *, expected: bool = False) -> Verdicts:
@@ -80,7 +85,8 @@ class Scorer:
         return verdicts
 
     def snapshot(self, *, everything: bool = False) -> Iterator[tuple[str, bytes]]:
-        """(key, record) of each model in memory that changed since it was last yielded or loaded."""
+        """(key, record) of each model that the store lacks as it is now."""
+        yield from (spilled for spilled in self._spill.records() if spilled[0] not in self.table.places)
         for bank in self.table.banks.values():
             for slot in range(len(bank)) if everything else np.flatnonzero(bank.changed).tolist():
                 bank.changed[slot] = False
@@ -97,16 +103,17 @@ class Scorer:
 
     def known_keys(self) -> set[str]:
         """Evicted ones too."""
-        return {*self.table.places, *(self._store.keys() if self._store is not None else ())}
+        return {*self.table.places, *self._store.keys()}
 
     def forget(self, keys: Sequence[str]) -> None:
         """Delete these keys' models, from the store too."""
+        self.drop(keys)
+        self._store.shelve(dict.fromkeys(keys, b""))
+
+    def drop(self, keys: Sequence[str]) -> None:
+        """Take out of memory models that the store has deleted."""
         with self._lock:
-            places = self.table.find(keys)
-            for bank, _, slots in self.table.by_bank(places[places != NOWHERE]):
-                self.table.remove(bank, slots)
-        if self._store is not None:
-            self._store.shelve(dict.fromkeys(keys, b""))
+            self.table.forget(keys)
 
     def reset(self, keys: Sequence[str]) -> None:
         """Give these keys models that know nothing, not even their features."""
@@ -122,12 +129,14 @@ class Scorer:
 
     def health(self) -> views.Health:
         with self._lock:
-            return views.health(list(self.table.banks.values()), self._evictions)
+            return views.health(list(self.table.banks.values()), self._evictions)._replace(
+                reloads=self._reloads
+            )
 
     def recall(self, key: str) -> tuple[Bank, int]:
         """Where a known key's model is, fetched if need be, for a caller that will change it."""
         self._make_room()
-        if self._store is not None and key not in self.table.places:
+        if key not in self.table.places:
             with self._lock:
                 self.table.restore(self._store.fetch([key]))
         bank, slot = self.table.locate(key)
@@ -153,63 +162,84 @@ class Scorer:
         places: Integers,
         out: Verdicts,
     ) -> None:
-        """Score the rows of `keys`, widening a model whenever a row has a feature new to it."""
+        """Score the rows of `keys`. A model pauses to be widened for a new feature, and to be swept."""
+        runs = queues._replace(ends=queues.ends.copy())  # As far as each can go without a sweep.
         while len(keys):
+            places = self._sweep(batch, points, runs, queues.ends, keys, places)
             for bank, positions, slots in self.table.by_bank(places):
                 turns = np.empty((len(slots), 2), np.int64)
                 turns[:, 0], turns[:, 1] = keys[positions], slots
-                self.runner.run(bank, plan, points, queues, turns, out)
-                last_rows = queues.rows[queues.ends[turns[:, 0]] - 1]
-                bank.seen[slots], bank.changed[slots] = last_rows + np.int64(self._clock + 1), True
-            keys = keys[queues.heads[keys] < queues.ends[keys]]
-            if len(keys):
-                places = self._widen(batch, queues, keys)
+                self._run(batch, bank, plan, points, runs, turns, out)
+            left = queues.heads[keys] < queues.ends[keys]
+            keys, places = keys[left], places[left]
+            if len(stopped := keys[runs.heads[keys] < runs.ends[keys]]):
+                with self._lock:
+                    features.widen(self.table, batch, runs, stopped)
+                places = self._find(batch, keys)
         self._make_room()
+
+    def _sweep(
+        self,
+        batch: Batch,
+        points: Rows,
+        runs: Queues,
+        ends: NDArray[np.integer],
+        keys: Integers,
+        places: Integers,
+    ) -> Integers:
+        """Sweep the models that are due, and end each run before the next sweep. Returns their places."""
+        room = np.empty(len(keys), np.int64)
+        for bank, positions, slots in self.table.by_bank(places):
+            room[positions] = features.until_sweep(bank, slots) if bank.width > 1 else len(batch)
+        heads = runs.heads[keys]
+        runs.ends[keys] = np.minimum(heads + np.maximum(room, 1), ends[keys])
+        if room.all():
+            return places
+        times = points.times[runs.rows[heads[room == 0]]]
+        with self._lock:
+            moved = features.sweep(self.table, places[room == 0], times, self.settings.state)
+        return self._find(batch, keys) if moved else places
+
+    def _run(
+        self, batch: Batch, bank: Bank, plan: Plan, points: Rows, runs: Queues, turns: Integers, out: Verdicts
+    ) -> None:
+        keys, slots = turns.T
+        starts = runs.heads[keys]
+        self.runner.run(bank, plan, points, runs, turns, out)
+        bank.note_turn(slots, runs.rows[runs.ends[keys] - 1] + np.int64(self._clock + 1))
+        if self.settings.state.frozen:
+            ends = runs.heads[keys]
+            frozen.flag_unknown(batch, bank, slots, lambda at: runs.rows[starts[at] : ends[at]], plan, out)
+
+    def _find(self, batch: Batch, keys: Integers) -> Integers:
+        return self.table.find([batch.keys[key] for key in keys.tolist()])
 
     def _admit(self, batch: Batch, queues: Queues, keys: Integers) -> Integers:
         """Give each key its stored model, or a new one with its next row's features. Returns their places."""
-        names = [batch.keys[key] for key in keys.tolist()]
-        stored = self._store.fetch(names) if self._store is not None else {}
+        stored = self._store.fetch([batch.keys[key] for key in keys.tolist()])
         with self._lock:
             self.table.restore(stored)
-            for features, some in _by_features(batch, queues, keys[self.table.find(names) == NOWHERE]):
-                self.table.add(some, features[:MAX_FEATURES])
-        return self.table.find(names)
-
-    def _widen(self, batch: Batch, queues: Queues, keys: Integers) -> Integers:
-        """Add to each key's model the features of its next row. Returns their places."""
-        for features, names in _by_features(batch, queues, keys):
-            alike: dict[Names, list[str]] = {}
-            for name in names:
-                bank, slot = self.table.locate(name)
-                alike.setdefault(bank.features[slot], []).append(name)
-            for known, some in alike.items():
-                wider = tuple(dict.fromkeys(known + features))
-                if len(wider) >= MAX_FEATURES:
-                    log.warning("key %r has %d features; no more are learned", some[0], MAX_FEATURES)
-                with self._lock:
-                    self.table.widen(some, wider[:MAX_FEATURES])
-        return self.table.find([batch.keys[key] for key in keys.tolist()])
+            for names, some in features.of_next_rows(batch, queues, keys[self._find(batch, keys) == NOWHERE]):
+                self.table.add([batch.keys[key] for key in some.tolist()], names[:MAX_FEATURES])
+        self._reloads += len(stored) * bool(self._evictions)
+        if self._reloads >= min(CHURN, len(self.table.places)):
+            _warn_of_churn()
+        return self._find(batch, keys)
 
     def _make_room(self) -> None:
         if self.table.bytes_used <= self.max_bytes:
             return
-        for bank, slots in eviction.choose(list(self.table.banks.values()), self.max_bytes):
-            if self._store is not None:
-                changed = slots[bank.changed[slots]].tolist()
-                self._store.shelve({bank.keys[slot]: self.table.export(bank, slot) for slot in changed})
+        for bank, slots in eviction.choose(list(self.table.banks.values()), self.max_bytes, self._clock):
+            unsaved = slots if self._store is self._spill else slots[bank.changed[slots]]
+            self._store.shelve({bank.keys[slot]: self.table.export(bank, slot) for slot in unsaved.tolist()})
             with self._lock:
                 self.table.remove(bank, slots)
                 self._evictions += len(slots)
 
 
-def _by_features(batch: Batch, queues: Queues, keys: Integers) -> Iterator[tuple[Names, list[str]]]:
-    """The keys, grouped by the features of their next rows. Names are sorted: column order is chance."""
-    alike: dict[bytes, list[str]] = {}
-    for present, key in zip(
-        np.isfinite(batch.values[queues.rows[queues.heads[keys]]]), keys.tolist(), strict=True
-    ):
-        alike.setdefault(present.tobytes(), []).append(batch.keys[key])
-    for pattern, names in alike.items():
-        columns = np.frombuffer(pattern, np.bool_).nonzero()[0].tolist()
-        yield tuple(sorted(batch.features[column] for column in columns)), names
+@functools.cache  # So that it is said once.
+def _warn_of_churn() -> None:
+    log.warning(
+        "the live keys' models do not fit in memory, so they take turns on disk; "
+        "all are scored, but more slowly until state.max_memory_mib is raised"
+    )

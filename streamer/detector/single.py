@@ -5,7 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamer.batch import Batch, Results
+from streamer.detector import frozen
 from streamer.detector.bank import Names
+from streamer.detector.features import until_sweep
 from streamer.detector.runner import blank_verdicts
 from streamer.detector.scorer import Scorer
 from streamer.model.queues import queue_up
@@ -31,13 +33,18 @@ class Single:
             points.local_times[0] = scorer.runner.local_time(time)
         verdicts.score[0], verdicts.anomaly[0], verdicts.alert[0], verdicts.cause[0] = np.nan, False, 0, 0
         verdicts.expected[0] = verdicts.low[0] = verdicts.high[0] = verdicts.observed[0] = np.nan
-        if key in scorer.table.places:
-            bank, slot = scorer.table.locate(key)
+        bank, slot = scorer.table.locate(key) if key in scorer.table.places else (None, 0)
+        if bank is not None and (peek or until_sweep(bank, slot)):
             self._queues.heads[0], self._turns[0, 1] = 0, slot
             if peek:
                 model = bank.bytes[slot].copy()
                 points.values[0, [name not in bank.features[slot] for name in self._batch.features]] = np.nan
             scorer.runner.run(bank, self._plan, points, self._queues, self._turns, verdicts)
+            if scorer.settings.state.frozen and self._queues.heads[0]:
+                rows = self._queues.rows
+                frozen.flag_unknown(
+                    self._batch, bank, self._turns[:, 1], lambda _: rows, self._plan, verdicts
+                )
             if peek:
                 bank.bytes[slot] = model
             elif self._queues.heads[0]:

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from streamer.batch import groups
 from streamer.detector.bank import Bank, Names
@@ -23,6 +23,7 @@ SLOT_BITS = 32
 SLOT_MASK = (1 << SLOT_BITS) - 1
 
 SHAPE_SETTINGS = ("clusters", "map_rows", "map_columns", "periods_seconds", "timezone")
+BY_FEATURE = layout.Model._fields[layout.Model._fields.index("features") :]  # Parts with a row for each.
 
 
 class Table:
@@ -69,10 +70,28 @@ class Table:
         """Give models that have the same features more of them, keeping all that they have learned."""
         old, _ = self.locate(keys[0])
         old_slots = self.find(keys) & SLOT_MASK
-        kept = old.rows[old_slots]
+        kept = _chosen(old.rows, old_slots)
         self.remove(old, old_slots)
         new, slots = self.add(keys, features)
         layout.copy_fields(kept, new.rows[slots[0] : slots[-1] + 1])
+
+    def narrow(self, key: str, staying: NDArray[np.bool_]) -> None:
+        """Drop some of a model's features, keeping all that it has learned of the others."""
+        old, slot = self.locate(key)
+        kept, features = (
+            _chosen(old.rows, [slot]),
+            tuple(itertools.compress(old.features[slot], staying.tolist())),
+        )
+        self.remove(old, np.array([slot]))
+        new, (slot,) = self.add([key], features)
+        for part in layout.Model._fields:
+            source = _chosen(kept[part][0], staying)[None] if part in BY_FEATURE else kept[part]
+            layout.copy_fields(source, new.rows[slot : slot + 1][part])
+
+    def forget(self, keys: Sequence[str]) -> None:
+        places = self.find(keys)
+        for bank, _, slots in self.by_bank(places[places != NOWHERE]):
+            self.remove(bank, slots)
 
     def export(self, bank: Bank, slot: int) -> bytes:
         features = bank.features[slot]
@@ -85,9 +104,7 @@ class Table:
             stored = record.decode(data, key)
             self._check_shape(key, stored)
             alike.setdefault(stored.features, {})[key] = stored.model
-        places = self.find(list(records))
-        for bank, _, slots in self.by_bank(places[places != NOWHERE]):
-            self.remove(bank, slots)
+        self.forget(list(records))
         for features, models in alike.items():
             bank, slots = self.add(list(models), features)
             for slot, model in zip(slots.tolist(), models.values(), strict=True):
@@ -109,3 +126,9 @@ class Table:
 
     def _index(self, bank: Bank, slots: Integers) -> None:
         self.places.update({bank.keys[slot]: bank.width << SLOT_BITS | slot for slot in slots.tolist()})
+
+
+def _chosen(array: NDArray, rows: ArrayLike) -> NDArray:
+    """As `array[rows]`, which would leave stray bytes in the padding, and so in the stored record."""
+    chosen = array.reshape(len(array), -1).view(np.uint8)[np.asarray(rows)]
+    return chosen.view(array.dtype).reshape(len(chosen), *array.shape[1:])

@@ -50,6 +50,7 @@ class Health(NamedTuple):
     kmeans_rate: NDArray[np.float64]  # Of the heaviest cluster.
     map_rate: NDArray[np.float64]
     prototypes_in_use: NDArray[np.float64]
+    reloads: int = 0  # Models read back after evictions.
 
 
 def portrait(bank: Bank, slot: int, shape: Model) -> Portrait:

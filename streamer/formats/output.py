@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from streamer.batch import ADAPTED, ALERT_NAMES, CAUSE_NAMES, KINDS, Results
+from streamer.batch import ADAPTED, ALERT_NAMES, CAUSE_NAMES, KIND_NAMES, Results
 from streamer.formats.points import Rows, pick
 from streamer.settings.output import Output
 
@@ -110,7 +110,7 @@ def _explain(results: Results, rows: Rows, records: list[Any]) -> None:
     anomalies = rows[places]
     given = verdicts.why_feature[anomalies] >= 0
     names = pick(batch.features, verdicts.why_feature[anomalies][given])
-    kinds = pick(KINDS, verdicts.why_kind[anomalies][given])
+    kinds = pick(KIND_NAMES, verdicts.why_kind[anomalies][given])
     value, expected, share = (
         figure[anomalies][given] for figure in (verdicts.why_value, verdicts.why_expected, verdicts.why_share)
     )

@@ -32,6 +32,7 @@ METRICS = {
     "keys_warming_up": ("Models in memory that give no scores yet.",),
     "model_memory_bytes": ("Memory that the models take.",),
     "evictions_total": ("Models that left memory to make room.",),
+    "model_reloads_total": ("Evicted models that were read back from disk or from the state topic.",),
     "quantisation_error": ("Recent distance from points to the map, in deviations; the mean over keys.",),
     "learning_rate": ("How far a point moves its prototype; the mean over keys.", "model"),
     "prototypes_in_use": ("Clusters that hold points; the mean over keys.",),

@@ -27,8 +27,8 @@ class Meter:
         self._anomalies = self._incidents = self._escalations = 0
         self._resolved = dict.fromkeys(CAUSE_NAMES, 0)
         # Scorers come and go with partitions, but a counter must not fall.
-        self._evictions = 0
-        self._evictions_seen: WeakKeyDictionary[object, int] = WeakKeyDictionary()
+        self._moves = np.zeros(2, np.int64)  # Evictions and reloads.
+        self._moves_seen: WeakKeyDictionary[object, tuple[int, int]] = WeakKeyDictionary()
         self._lock = threading.Lock()
 
     def count(self, results: Results) -> None:
@@ -85,8 +85,9 @@ class Meter:
             sums["keys_warming_up",] += health.warming_up
             incidents |= health.incidents
             sums["model_memory_bytes",] += health.memory_bytes
-            self._evictions += health.evictions - self._evictions_seen.get(scorer, 0)
-            self._evictions_seen[scorer] = health.evictions
+            moves = health.evictions, health.reloads
+            self._moves += np.subtract(moves, self._moves_seen.get(scorer, (0, 0)))
+            self._moves_seen[scorer] = moves
             for series, values in (
                 (("quantisation_error",), health.quantisation_error),
                 (("learning_rate", "kmeans"), health.kmeans_rate),
@@ -98,7 +99,7 @@ class Meter:
                     readout.counts[series] += len(values)
         sums["silent_incidents",] = silent = self._silence.count(incidents, time.monotonic())
         sums["open_incidents",] = len(incidents) - silent
-        sums["evictions_total",] = self._evictions
+        sums["evictions_total",], sums["model_reloads_total",] = self._moves.tolist()
 
     def _read_notifier(self, readout: Readout) -> None:
         sums = readout.sums

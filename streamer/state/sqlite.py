@@ -3,26 +3,38 @@
 import fcntl
 import os
 import sqlite3
+import time
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
+import msgspec
+
 from streamer.errors import StreamerError
+from streamer.state import retention
 
 FILE_NAME = "state.sqlite"
 APPLICATION_ID = int.from_bytes(b"strm")
-VERSION = 1
+VERSION = 2
 PAGE_BYTES = 4096
 SCHEMA = f"""
     PRAGMA page_size = {PAGE_BYTES};
     PRAGMA application_id = {APPLICATION_ID};
-    PRAGMA user_version = {VERSION};
+    PRAGMA user_version = 1;
     CREATE TABLE models (key TEXT PRIMARY KEY, record BLOB NOT NULL);
     CREATE TABLE notes (name TEXT PRIMARY KEY, value BLOB NOT NULL, checksum INTEGER NOT NULL);
     PRAGMA journal_mode = WAL;
 """
+UPGRADE = """
+    BEGIN;
+    ALTER TABLE models ADD COLUMN snapshot INTEGER NOT NULL DEFAULT 0;
+    CREATE INDEX models_by_age ON models (snapshot);
+    PRAGMA user_version = 2;
+    COMMIT;
+"""
+TIMELINE = "timeline"  # A note: the number of the next snapshot, and the times of some earlier ones.
 CHUNK = 500  # Records handled at once: bounds memory, and stays under SQLite's limit on parameters.
 
 
@@ -54,7 +66,11 @@ class SqliteStore:
             at_rest = read_only and (lock or not os.access(self.folder, os.W_OK))
             self._db = stack.enter_context(_connect(self.folder, read_only=read_only, at_rest=at_rest))
             if read_only:
-                self._db.execute("CREATE TEMP TABLE models (key TEXT PRIMARY KEY, record BLOB NOT NULL)")
+                self._db.execute("CREATE TEMP TABLE models (key TEXT PRIMARY KEY, record BLOB, snapshot)")
+            note = None if read_only else self._notes().get(TIMELINE)
+            self._snapshot, self._timeline = msgspec.json.decode(
+                note or b"[0,[]]", type=tuple[int, retention.Timeline]
+            )
             self._held = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -89,7 +105,7 @@ class SqliteStore:
         return found
 
     def shelve(self, records: Mapping[str, bytes]) -> None:
-        self._put((key, record) for key, record in records.items() if record)
+        self.put((key, record) for key, record in records.items() if record)
         with _explained(self.folder):
             deleted = [(key,) for key, record in records.items() if not record]
             self._db.executemany(f"DELETE FROM {self._shelf} WHERE key = ?", deleted)
@@ -100,25 +116,45 @@ class SqliteStore:
 
     def notes(self) -> dict[str, bytes]:
         """What was saved beside the models, by name."""
+        return {name: value for name, value in self._notes().items() if name != TIMELINE}
+
+    def expire(self, seconds: float) -> list[str]:
+        """Delete, in the next snapshot, the models that have not been written for this long."""
+        position = retention.advance(self._timeline, time.time(), (0, self._snapshot - 1), seconds)
+        if not position:
+            return []
+        with _explained(self.folder):
+            keys = [
+                key for (key,) in self._db.execute("SELECT key FROM models WHERE snapshot <= ?", position[1:])
+            ]
+            self._db.execute("DELETE FROM models WHERE snapshot <= ?", position[1:])
+        return keys
+
+    def _notes(self) -> dict[str, bytes]:
         with _explained(self.folder):
             rows = self._db.execute("SELECT name, value, checksum FROM notes").fetchall()
         if not all(isinstance(row[1], bytes) and _checksum(*row[:2]) == row[2] for row in rows):
             raise _damaged(self.folder, "a checksum does not match")
         return {name: value for name, value, _ in rows}
 
+    def put(self, records: Iterable[tuple[str, bytes]]) -> None:
+        """Add to the next snapshot."""
+        with _explained(self.folder):
+            self._db.executemany(
+                f"INSERT OR REPLACE INTO {self._shelf} VALUES (?, ?, {self._snapshot})", records
+            )
+
     def save(self, records: Iterable[tuple[str, bytes]], notes: Mapping[str, bytes] | None = None) -> None:
         """Commit `records`, `notes` and all that was shelved, as one."""
-        self._put(records)
+        self.put(records)
+        self._snapshot += 1
+        notes = {**(notes or {}), TIMELINE: msgspec.json.encode((self._snapshot, self._timeline))}
         with _explained(self.folder):
-            rows = [(name, value, _checksum(name, value)) for name, value in (notes or {}).items()]
+            rows = [(name, value, _checksum(name, value)) for name, value in notes.items()]
             self._db.executemany("INSERT OR REPLACE INTO notes VALUES (?, ?, ?)", rows)
             self._db.commit()
         with suppress(sqlite3.OperationalError):  # With no room to copy it, the snapshot is safe in the log.
             self._db.execute("PRAGMA wal_checkpoint(PASSIVE)")
-
-    def _put(self, records: Iterable[tuple[str, bytes]]) -> None:
-        with _explained(self.folder):
-            self._db.executemany(f"INSERT OR REPLACE INTO {self._shelf} VALUES (?, ?)", records)
 
 
 def read_records(folder: str | Path) -> Iterator[dict[str, bytes]]:
@@ -197,6 +233,8 @@ def _connect(folder: Path, *, read_only: bool, at_rest: bool) -> Iterator[sqlite
         if (problem := db.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
             raise _damaged(folder, problem.splitlines()[-1])
         db.execute("PRAGMA synchronous = FULL")
+        if version == 1 and not read_only:
+            db.executescript(UPGRADE)
         yield db
 
 

@@ -7,7 +7,7 @@ from itertools import islice
 
 from streamer.batch import Messages
 from streamer.errors import StreamerError
-from streamer.state.topic_format import Entry, Joiner, Stamp, split
+from streamer.state.topic_format import Entry, Joiner, Stamp, keys_of, split
 from streamer.transport.kafka.client import Interrupted, Log, LogReader
 
 MODEL = b"model/"
@@ -37,6 +37,7 @@ class TopicStore:
         self._places: dict[bytes, Entry] = {}  # Without their values.
         self._shelved: dict[str, bytes] = {}
         self._waiting: dict[str, tuple[Stamp, bytes]] = {}  # Oldest first.
+        self._expired: list[Entry] = []  # Still to be given tombstones.
         self._joiner = Joiner()
         self._restored: dict[bytes, bytes] = {}
         self._restored_bytes = 0
@@ -50,7 +51,9 @@ class TopicStore:
                 continue  # From a writer that had lost the partition, where no transaction fenced it.
             self._restored_bytes -= len(self._restored.pop(name, b""))
             self.notes.pop(name, None)
-            self._places[name] = entry._replace(value=None)
+            self._places[name] = entry._replace(
+                value=None, parts=max(entry.parts, known.parts if known else 0)
+            )
             if value is None:
                 if not entry.fault:
                     del self._places[name]
@@ -124,14 +127,33 @@ class TopicStore:
         """Forget what was shelved since the last stamp."""
         self._shelved, self.torn = {}, False
 
+    def expire(self, until: Stamp, limit: int) -> list[str]:
+        """Delete, in the next write, models that were last saved at or before `until`. Returns their keys."""
+        old = (
+            each
+            for each in list(self._places.values())
+            if each.stamp <= until and each.name.startswith(MODEL)
+        )
+        keys = (entry.name.removeprefix(MODEL).decode() for entry in old)
+        expired = list(islice((key for key in keys if key not in self._waiting), limit))
+        self._expired += [self._places.pop(MODEL + key.encode()) for key in expired]
+        return expired
+
+    def write_tombstones(self, append: Append) -> None:
+        for entry in self._expired:
+            for key in keys_of(entry):
+                append(self.log, key, None, None)
+        self._expired = []
+
     def write_models(self, append: Append, max_bytes: int) -> int:
         """Send the oldest waiting records, at least one, until `max_bytes` is spent. Returns how many."""
         count = spent = 0
         for key, (stamp, record) in self._waiting.items():
             if record:
                 self._write(append, MODEL + key.encode(), record, stamp)
-            elif self._places.pop(MODEL + key.encode(), None):
-                append(self.log, MODEL + key.encode(), None, None)
+            elif entry := self._places.pop(MODEL + key.encode(), None):
+                self._expired.append(entry)
+                self.write_tombstones(append)
             count, spent = count + 1, spent + len(record)
             if spent >= max_bytes:
                 break
@@ -146,12 +168,14 @@ class TopicStore:
             self._write(append, name, value, stamp)
 
     def _write(self, append: Append, name: bytes, value: bytes, stamp: Stamp) -> None:
-        slot = 1 - self._places[name].slot if name in self._places else 0
-        for number, message in enumerate(split(name, value, stamp, slot, self._part_bytes)):
-            append(self.log, *message, None if number else partial(self._place, name, stamp, slot))
+        known = self._places.get(name, Entry(name, 0, slot=1))
+        messages = list(split(name, value, stamp, 1 - known.slot, self._part_bytes))
+        entry = Entry(name, 0, stamp, 1 - known.slot, parts=max(known.parts, len(messages) - 1))
+        for number, message in enumerate(messages):
+            append(self.log, *message, None if number else partial(self._place, entry))
 
-    def _place(self, name: bytes, stamp: Stamp, slot: int, at: int) -> None:
-        self._places[name] = Entry(name, at, stamp, slot)
+    def _place(self, entry: Entry, at: int) -> None:
+        self._places[entry.name] = entry._replace(at=at)
 
     def _read(self, places: list[Entry]) -> dict[str, bytes]:
         wanted = {place.name: place.at for place in sorted(places, key=lambda place: place.at)}

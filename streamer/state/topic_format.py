@@ -31,6 +31,7 @@ class Entry(NamedTuple):
     slot: int = 0
     value: bytes | None = None  # None if it was deleted or has a fault.
     fault: str | None = None
+    parts: int = 0  # The most that any version is known to have had.
 
 
 def split(name: bytes, value: bytes, stamp: Stamp, slot: int, size: int) -> Iterator[tuple[bytes, bytes]]:
@@ -47,6 +48,11 @@ def split(name: bytes, value: bytes, stamp: Stamp, slot: int, size: int) -> Iter
         yield _part_key(name, slot, number), value[number * size : (number + 1) * size]
     fields = FIELDS.pack(version, slot, parts, *stamp)
     yield name, _head(name, fields, value) + value[parts * size :]
+
+
+def keys_of(entry: Entry) -> list[bytes]:
+    """Of all the messages that the value's versions may have left, the head first."""
+    return [entry.name, *(_part_key(entry.name, slot, n) for slot in (0, 1) for n in range(entry.parts))]
 
 
 class Joiner:
@@ -76,7 +82,7 @@ class Joiner:
             return Entry(key, at, fault="is damaged")
         if version == COMPRESSED:
             value = zstandard.decompress(value)
-        return Entry(key, parts[0][0] if parts else at, stamp, slot, value)
+        return Entry(key, parts[0][0] if parts else at, stamp, slot, value, parts=count)
 
 
 def _part_key(name: bytes, slot: int, number: int) -> bytes:

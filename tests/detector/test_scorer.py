@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from streamer.detector import scorer as scorer_module
 from streamer.detector.bank import Bank
 from streamer.detector.scorer import Scorer
 from streamer.settings import Settings
@@ -32,23 +33,38 @@ def test_memory_per_key(width, kib):
     assert Bank(width, Settings().model).model_bytes <= kib * 1024
 
 
-def test_the_least_recently_seen_key_makes_room():
-    scorer = scorer_for(3.5)
-    for key in "abcad":
-        scorer.score(noise([key] * 150))
-    assert (sorted(scorer.keys()), scorer.health().evictions) == (["a", "c", "d"], 1)
+def test_dead_keys_go_first_however_well_trained():
+    scorer = scorer_for(50)
+    for deploy in range(4):
+        pods = [f"{deploy}-{n}" for n in range(20)]
+        for _ in range(12):
+            verdicts = scorer.score(noise(pods * 10))
+        assert np.isfinite(verdicts.score).all()
+    assert scorer.health().evictions and not scorer.health().reloads
 
 
-def test_a_flood_of_one_off_keys_does_not_push_out_a_trained_one():
+def test_keys_that_take_turns_just_over_the_cap_mostly_stay_in_memory(caplog):
+    scorer_module._warn_of_churn.cache_clear()
+    scorer, keys = scorer_for(200), [f"key-{n:03}" for n in range(210)]
+    for _ in range(20):
+        for start in range(0, 210, 10):
+            scorer.score(noise(keys[start : start + 10]))
+    assert 0 < scorer.health().reloads < 0.2 * 20 * 210
+    assert caplog.text.count("do not fit in memory") == 1
+
+
+def test_a_flood_of_one_off_keys_loses_no_trained_one():
     scorer = scorer_for(50)
     scorer.score(noise(["busy"] * 200))
-    scorer.score(noise([f"once-{i}" for i in range(70_000)]))
-    assert "busy" in scorer.keys()  # noqa: SIM118
+    scorer.score(noise([f"once-{i}" for i in range(5000)]))
     assert scorer.health().memory_bytes <= scorer.max_bytes
+    assert len(dict(scorer.snapshot(everything=True))) == 5001
+    assert np.isfinite(scorer.score(noise(["busy"])).score).all()
 
 
-def test_with_a_store_an_evicted_model_comes_back():
-    small, large = scorer_for(3, Shelf()), Scorer(Settings())
+@pytest.mark.parametrize("store", [None, Shelf()], ids=["spilled", "stored"])
+def test_an_evicted_model_comes_back(store):
+    small, large = scorer_for(3, store), Scorer(Settings())
     for _ in range(60):
         points = noise(RNG.choice(RNG.choice(list("abcdefgh"), 3), 50))
         np.testing.assert_array_equal(small.score(points).score, large.score(points).score)

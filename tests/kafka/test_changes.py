@@ -87,6 +87,25 @@ def test_a_new_output_topic_says_how_to_keep_the_models(rig):
     assert "--group" not in first.log
 
 
+def test_silent_keys_leave_the_topic_with_their_parts(rig):
+    def stored():
+        newest = {message.key(): message.value() for message in rig.broker.read(rig.state)}
+        return {key for key, value in newest.items() if value is not None and b"model/" in key}
+
+    small = NewTopic(
+        rig.state, rig.partitions, 1, config={"cleanup.policy": "compact", "max.message.bytes": "4000"}
+    )
+    done(rig.broker.admin.create_topics([small]))
+    run_through(rig, 1500)
+    assert {b"model/web-8", b"part/0/0/model/web-8"} < stored()
+    rig.settings["state"]["retention_seconds"] = 4
+    rig.stream = (pair for pair in rig.stream if pair[0] == b"web-0")
+    with rig.flowing(count=5):
+        rig.start().says("silent for state.retention_seconds")
+        rig.wait(lambda: all(key.endswith(b"web-0") for key in stored()))
+    assert by_key(rig.finish()) == rig.clean_run()
+
+
 def test_state_that_does_not_fit_is_refused_and_kept(rig):
     run_through(rig, 1500)
     rig.settings["input"]["key"] = ["region"]

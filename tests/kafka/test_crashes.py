@@ -66,10 +66,11 @@ def test_a_crash_replays_from_the_snapshot_in_silence(rig):
     assert len(records(file.read_text())) == 4000
 
 
-def open_transaction(rig):
+def open_transaction(rig, config=None):
     """A writer that has left a transaction open in every partition of the state topic."""
     writer = ck.Producer(
         {"bootstrap.servers": rig.broker.address, "transactional.id": rig.group, "log_level": 0}
+        | (config or {})
     )
     writer.init_transactions(60)
     writer.begin_transaction()
@@ -77,6 +78,21 @@ def open_transaction(rig):
         writer.produce(rig.state, b"never committed", b"checkpoint", partition)
     writer.flush(60)
     return writer
+
+
+def test_a_departed_process_s_open_transaction_is_not_waited_for(rig):
+    rig.feed(600)
+    rig.start()
+    rig.finish()
+    offsets = rig.broker.admin.list_consumer_group_offsets([ck.ConsumerGroupTopicPartitions(rig.group)])
+    session = offsets[rig.group].result().topic_partitions[0].metadata.split()[1]
+    identity = {"transactional.id": f"{rig.group}-{session}", "transaction.timeout.ms": 900_000}
+    writer = open_transaction(rig, identity)
+    rig.feed(600)
+    rig.start()
+    assert by_key(rig.finish()) == rig.clean_run()
+    with pytest.raises(ck.KafkaException):
+        writer.commit_transaction(60)
 
 
 def test_models_restore_from_a_compacted_topic(rig):

@@ -2,13 +2,13 @@
 
 import logging
 import time
-import uuid
 from dataclasses import dataclass
 from functools import cache
 
+from streamer.errors import StreamerError
 from streamer.notify import Notifier
 from streamer.pipeline.kafka.checkpoint import OURS, resume
-from streamer.pipeline.kafka.deployment import Deployment
+from streamer.pipeline.kafka.deployment import Deployment, transactional_id
 from streamer.pipeline.kafka.intake import Intake
 from streamer.pipeline.kafka.partition import ALERTS, CHECKPOINT, Partition
 from streamer.state.topic import Fetch, TopicStore
@@ -33,7 +33,6 @@ class Assignment:
         self, deployment: Deployment, intake: Intake, notifier: Notifier, seeds: Fetch | None
     ) -> None:
         self.member = deployment.cluster.member(deployment.group, deployment.input.name)
-        self.note = OURS + uuid.uuid4().hex[:16]  # On this session's offsets.
         self.partitions: dict[int, Partition] = {}
         self.restores: dict[int, _Restore] = {}
         self.bounds: dict[Log, Bounds] = {}  # As of the assignment.
@@ -42,6 +41,11 @@ class Assignment:
         self._fetcher = cache(lambda: deployment.cluster.reader(deployment.group, wait_ms=5))
         self._max_bytes = 0
         self._moved = time.monotonic()  # When a rebalance or a restore last made headway.
+
+    @property
+    def note(self) -> str:
+        """On this session's offsets."""
+        return f"{OURS}{self._deployment.session} {self.member.id}"
 
     def follow(self) -> bool:
         """Keep up with the group. False during a rebalance. All work must have been committed."""
@@ -104,9 +108,15 @@ class Assignment:
         if numbers and numbers[-1] >= deployment.input.info.partitions:
             raise Interrupted(f"topic {deployment.input.name} has gained partitions")
         log.info("assigned partitions: %s", ", ".join(map(str, numbers)) or "none; this process stands by")
+        if deployment.settings.kafka.transactions and not self.partitions.keys() >= set(numbers):
+            self._fence_the_departed()
         committed = self.member.committed(numbers) if numbers else {}
         # Whoever takes a partition commits its offset before all else, so our note means that nobody did.
-        kept = {number for number, offset in committed.items() if offset.note == self.note}
+        kept = {
+            number
+            for number, offset in committed.items()
+            if offset.note.startswith(OURS + deployment.session)
+        }
         for number in {*self.partitions.keys() - kept, *self.restores.keys() - set(numbers)}:
             self._release(number)
         self._max_bytes = (deployment.settings.state.max_memory_mib << 20) // max(1, len(numbers))
@@ -127,6 +137,22 @@ class Assignment:
                 )
                 self._intake.open(state, bounds[state].start)
             self.restores[number].committed = committed.get(number)
+
+    def _fence_the_departed(self) -> None:
+        """A killed process's open transaction would hold everything up until the broker timed it out."""
+        cluster, group = self._deployment.cluster, self._deployment.group
+        try:
+            words = (
+                note.removeprefix(OURS).split(" ", 1)
+                for note in cluster.notes(group)
+                if note.startswith(OURS)
+            )
+            writers = [each for each in words if len(each) == 2 and each[0] != self._deployment.session]
+            members = cluster.members(group) if writers else set()
+            for session in {session for session, member in writers if member not in members}:
+                cluster.fence(transactional_id(group, session))
+        except StreamerError as error:
+            log.info("%s; a crashed process's transaction, if there is one, is waited out", error)
 
     def _start(self, restore: _Restore) -> None:
         store, number = restore.store, restore.store.log.partition

@@ -8,6 +8,7 @@ import msgspec
 
 from streamer.errors import StreamerError
 from streamer.pipeline.kafka.deployment import Deployment
+from streamer.state.retention import Timeline
 from streamer.transport.kafka.client import Bounds, Committed, Log
 
 log = logging.getLogger(__name__)
@@ -47,6 +48,7 @@ class Checkpoint(msgspec.Struct, kw_only=True):
     stages: int = 0  # Which of two notes has the stages' state as of `replay`.
     merge: int = 0  # Likewise for the routed points that were waiting.
     ticks: dict[str, int] = {}  # A silence that came at `replay`, before the input there.
+    timeline: Timeline = []  # When `epoch` and `replay` had some of their earlier values.
 
     @property
     def delivered(self) -> int:

@@ -64,8 +64,10 @@ class Committer:
                 continue
             if partition.cursor == partition.point.replay:
                 partition.snapshot_time = time.time()
+                partition.expire()
             elif partition.snapshot_time <= due and self._waiting_bytes() < MODEL_BYTES:
                 partition.snapshot()
+                partition.expire()
 
     def _waiting_bytes(self) -> int:
         return sum(partition.store.waiting_bytes for partition in self._assignment.partitions.values())

@@ -46,6 +46,7 @@ class Deployment:
     settings: Settings
     cluster: Cluster
     group: str
+    session: str  # Random.
     input: Place
     state: Place  # As many partitions as the input.
     route: Place  # As many as the input had at first. Each is the home of some keys, for good.
@@ -70,6 +71,10 @@ def prefix_of(group: str) -> str:
     """A group's id may hold any text; a topic's name may not."""
     legal = re.sub(r"[^A-Za-z0-9._-]", "-", group)[:200]
     return legal if legal == group else f"{legal}-{hashlib.sha256(group.encode()).hexdigest()[:8]}"
+
+
+def transactional_id(group: str, session: str) -> str:
+    return f"{group}-{session}"
 
 
 def deploy(settings: Settings, assumed_bytes: int, stack: ExitStack) -> Deployment:
@@ -112,11 +117,12 @@ def deploy(settings: Settings, assumed_bytes: int, stack: ExitStack) -> Deployme
     sinks = list(topic_sinks(settings, destination))
 
     # New for each session: under a shared id, what a failed producer left behind could be committed as ours.
-    identity = f"{group}-{uuid.uuid4().hex[:16]}"
+    session = uuid.uuid4().hex[:16]
+    identity = transactional_id(group, session)
     writer = _writer(cluster, min(rooms), identity if settings.kafka.transactions else None)
     mode = "in transactions" if settings.kafka.transactions else "at least once"
     log.info("reading %s as group %s, %s; models are kept in topic %s", source.name, group, mode, state.name)
-    return Deployment(settings, cluster, group, source, state, route, writer, outbox, sinks)
+    return Deployment(settings, cluster, group, session, source, state, route, writer, outbox, sinks)
 
 
 def _warn_of_other_groups(cluster: Cluster, group: str, topic: str) -> None:
@@ -153,11 +159,11 @@ def _grow(cluster: Cluster, topic: str, partitions: int) -> None:
             raise
 
 
-def _writer(cluster: Cluster, batch_bytes: int, transactional_id: str | None) -> Writer:
+def _writer(cluster: Cluster, batch_bytes: int, identity: str | None) -> Writer:
     try:
-        return cluster.writer(batch_bytes, transactional_id)
+        return cluster.writer(batch_bytes, identity)
     except Interrupted as error:
-        if not transactional_id:
+        if not identity:
             raise
         remedy = (
             "with fewer than three brokers, lower their transaction.state.log.replication.factor "

@@ -19,15 +19,18 @@ from streamer.pipeline.kafka.merge import Merge
 from streamer.pipeline.kafka.outbox import Outbox
 from streamer.pipeline.stages import Stages
 from streamer.rows import only, take
+from streamer.state import retention
 from streamer.state.topic import TopicStore
 from streamer.state.topic_format import Stamp
 from streamer.transport.kafka.client import Committed, Log
+from streamer.wording import count
 
 log = logging.getLogger(__name__)
 
 CHECKPOINT, ALERTS, JOURNAL = b"checkpoint", b"alerts", NOTE.encode()
 # Each pair is written in turn, so that the checkpoint's own outlasts a write cut short.
 STAGES, MERGE = (b"stages/0", b"stages/1"), (b"merge/0", b"merge/1")
+MAX_EXPIRED = 10_000  # In one commit.
 
 
 class _Snapshot(NamedTuple):
@@ -60,6 +63,7 @@ class Partition:
         self._input_id = deployment.input.info.id
         self._seen = dict(point.seen)
         self._snapshot: _Snapshot | None = None  # The one being written.
+        self._expired_until: retention.Position | None = None
         self._owed = 0  # Its records that are still to write.
         try:
             self.stages = Stages(deployment.settings, store.notes.get(STAGES[point.stages]))
@@ -127,6 +131,20 @@ class Partition:
         states = self.stages.dump(), self.merge.dump()
         self._snapshot = _Snapshot(self.cursor, dict(self._seen), *states, time.time())
 
+    def expire(self) -> None:
+        """Delete long silent models. All that changed since `replay` must have been queued or written."""
+        point, seconds = self.point, 0 if self._frozen else self.scorer.settings.state.retention_seconds
+        until = retention.advance(point.timeline, time.time(), (point.epoch, point.replay), seconds)
+        if until is None or until == self._expired_until:
+            return
+        if expired := self.store.expire(Stamp(*until), MAX_EXPIRED):
+            self.scorer.drop(expired)
+            self.touch()
+            problem = "partition %d: deleted %s, silent for state.retention_seconds"
+            log.info(problem, self.number, count(len(expired), "model"))
+        if len(expired) < MAX_EXPIRED:
+            self._expired_until = until
+
     def reroute(self, start: int) -> None:
         """From now on, forward the input and score the route from `start`. The models must be saved."""
         self.point.route = start
@@ -159,6 +177,7 @@ class Partition:
         self.store.write_note(outbox.append, JOURNAL, self.journal, stamp)
         if self._frozen:
             self.snapshot()
+        self.store.write_tombstones(outbox.append)  # With or before a returning key's results.
         if model_bytes > 0:
             self._owed -= self.store.write_models(outbox.append, model_bytes)
         if self._snapshot and self._owed <= 0:

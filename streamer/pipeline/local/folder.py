@@ -20,6 +20,7 @@ from streamer.sources import Source
 from streamer.state import inferred_key
 from streamer.state.sqlite import SqliteStore
 from streamer.status import Status
+from streamer.wording import count
 
 log = logging.getLogger(__name__)
 
@@ -97,7 +98,11 @@ class StateFolder:
             **inferred_key.note(self._source.inferred_key),
         }
         if (current := (self._status.points, notes)) != self._saved:
-            self._kept.save(self._scorer.snapshot(), notes)
+            self._kept.put(self._scorer.snapshot())
+            if expired := self._kept.expire(self._settings.state.retention_seconds):
+                self._scorer.drop(expired)
+                log.info("deleted %s, silent for state.retention_seconds", count(len(expired), "model"))
+            self._kept.save((), notes)
             self._saved = current
         self._status.snapshot_time = time.time()
 

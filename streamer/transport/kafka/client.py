@@ -63,6 +63,7 @@ class Member(Protocol):
 
     assigned: frozenset[int] | None  # None during a rebalance.
     generation: int  # Counts assignments.
+    id: str  # As the group knows it, at the last assignment.
 
     def poll(self, seconds: float) -> None: ...
 
@@ -129,6 +130,15 @@ class Cluster(Protocol):
     def grow(self, topic: str, partitions: int) -> None: ...
 
     def bounds(self, logs: Sequence[Log]) -> dict[Log, Bounds]: ...
+
+    def members(self, group: str) -> set[str]:
+        """Their ids."""
+
+    def notes(self, group: str) -> set[str]:
+        """Those on the group's offsets, without waiting for any transaction."""
+
+    def fence(self, transactional_id: str) -> None:
+        """Abort that writer's open transaction, and refuse it any other."""
 
     def member(self, group: str, topic: str) -> Member: ...
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from confluent_kafka import (
     Consumer,
+    ConsumerGroupTopicPartitions,
     IsolationLevel,
     KafkaError,
     KafkaException,
@@ -96,6 +97,23 @@ class ConfluentCluster:
                     found = map(Bounds, offsets(OffsetSpec.earliest()), offsets(OffsetSpec.latest()))
                     return dict(zip(logs, found, strict=True))
                 time.sleep(0.1)
+
+    def members(self, group: str) -> set[str]:
+        with self._faults.explained(f"describe group {group}"):
+            return {
+                each.member_id for each in self._ask(self._admin.describe_consumer_groups, [group]).members
+            }
+
+    def notes(self, group: str) -> set[str]:
+        with self._faults.explained(f"read the offsets of group {group}"):
+            found = self._ask(self._admin.list_consumer_group_offsets, [ConsumerGroupTopicPartitions(group)])
+            return {each.metadata or "" for each in found.topic_partitions}
+
+    def fence(self, transactional_id: str) -> None:
+        producer = self._make(Producer, {"transactional.id": transactional_id})
+        with self._faults.explained("abort a transaction"):
+            producer.cluster_id(self._faults.timeout)
+            producer.init_transactions(self._faults.timeout)
 
     def member(self, group: str, topic: str) -> Member:
         return Member(

@@ -18,7 +18,7 @@ class Member:
     def __init__(self, faults: Faults, consumer: Any, group: str, topic: str) -> None:
         self._faults, self._consumer, self._group, self._topic = faults, consumer, group, topic
         self.assigned: frozenset[int] | None = None
-        self.generation = 0
+        self.generation, self.id = 0, ""
         consumer.subscribe([topic], on_assign=self._assign, on_revoke=self._revoke)
 
     def _revoke(self, consumer: Any, places: Any) -> None:
@@ -29,7 +29,7 @@ class Member:
         consumer.pause(places)
         self.identity = consumer.consumer_group_metadata()
         self.assigned = frozenset(place.partition for place in places)
-        self.generation += 1
+        self.generation, self.id = self.generation + 1, consumer.memberid() or ""
 
     def poll(self, seconds: float) -> None:
         with self._faults.explained(f"join group {self._group}"):

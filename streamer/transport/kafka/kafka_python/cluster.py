@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import Any
 
@@ -82,6 +82,21 @@ class KafkaPythonCluster:
             for spec in (OffsetSpec.EARLIEST, OffsetSpec.LATEST)
         )
         return {log: Bounds(starts[log].offset, ends[log].offset) for log in logs}
+
+    def members(self, group: str) -> set[str]:
+        found = self._faults.ask(f"describe group {group}", self._admin.describe_groups, [group])
+        return {member["member_id"] for member in found[group]["members"]}
+
+    def notes(self, group: str) -> set[str]:
+        found = self._faults.ask(f"read the offsets of group {group}", self._admin.list_group_offsets, group)
+        return {offset.metadata or "" for offset in found[group].values()}
+
+    def fence(self, transactional_id: str) -> None:
+        producer = self._make(
+            Producer, transactional_id=transactional_id, max_block_ms=self._faults.timeout * 1000
+        )
+        with closing(producer), self._faults.explained("abort a transaction"):
+            producer.init_transactions()
 
     def member(self, group: str, topic: str) -> Member:
         consumer = self._consumer(group_id=group, partition_assignment_strategy=[RangePartitionAssignor])

@@ -21,7 +21,7 @@ class Member:
         self._faults, self._consumer, self._group, self._topic = faults, consumer, group, topic
         self._joining: Future[object] | None = None
         self.assigned: frozenset[int] | None = None
-        self.generation = 0
+        self.generation, self.id = 0, ""
         consumer.subscribe([topic])
         with faults.explained(f"describe topic {topic}"):  # A leader that has yet to see it assigns nothing.
             consumer.beginning_offsets([TopicPartition(topic, 0)], faults.timeout * 1000)
@@ -39,7 +39,7 @@ class Member:
         self.identity = self._consumer.group_metadata()
         if self.identity.generation_id > 0:
             self.assigned = frozenset(place.partition for place in self._consumer.assignment())
-            self.generation += 1
+            self.generation, self.id = self.generation + 1, self.identity.member_id
 
     def committed(self, partitions: Sequence[int]) -> dict[int, Committed]:
         timeout_ms = self._faults.timeout * 1000
