@@ -2,12 +2,15 @@
 
 import threading
 import time
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import chain
 
 import numpy as np
+from numpy.typing import NDArray
 
-from streamer.batch import Batch, Results, Verdicts
+from streamer.batch import Batch, Messages, Results, Verdicts
 from streamer.errors import StreamerError
 from streamer.formats import MessageDecoder
 from streamer.offline.replay import Replay
@@ -27,6 +30,7 @@ from streamer.transport.kafka import history
 
 LEARNING = np.timedelta64(14, "D")  # Read before the range, for a model to work out what was not recorded.
 LEAD_IN = np.timedelta64(1, "D")  # Read before it in any case, for incidents that were open by then.
+LATEST_BATCHES = 3
 ALL_TIME = np.datetime64("0001-01-01", "us"), np.datetime64("9999-01-01", "us")
 
 SCORED_AGAIN = (
@@ -58,7 +62,7 @@ def of_deployment(
         found = False
         for results in replay.results(expected=True):
             batch, verdicts = recorded.replace(results) if recorded else results
-            if (wanted := (batch.times >= since) & (batch.times <= until)).any():
+            if (wanted := _of_keys(batch, keys) & (batch.times >= since) & (batch.times <= until)).any():
                 found = True
                 yield Results(only(batch, wanted), Verdicts._make(column[wanted] for column in verdicts))
         if not found:
@@ -91,23 +95,34 @@ class _Part(KafkaSource):
 
     def read(self, stop: threading.Event, *, follow: bool) -> Iterator[Batch]:
         settings, parts, example = self.settings, [], None
+        # Only other keys' events show how long a silent key's windows go on, and the latest will do.
+        others: dict[int, deque[SparsePoints]] = defaultdict(lambda: deque(maxlen=LATEST_BATCHES))
         decoder = MessageDecoder(settings.input)
         url, group = settings.input.source, group_of(settings)
         for messages in history.read(settings.kafka, url, group, self._since, self._note_progress):
             for batch in decoder.decode(messages):
                 self._status.rejected.update(reject.reason for reject in batch.rejects)
                 example = batch.key(0) if len(batch) else example
-                chosen = np.array([self._keys is None or key in self._keys for key in batch.keys], np.bool_)
-                if len(batch := only(batch, chosen[batch.key_index] & (batch.times <= self._until))):
-                    stamps = messages.times[messages.offsets.searchsorted(batch.offsets)]
-                    parts.append(SparsePoints.of(batch, stamps.view(np.int64)))
+                chosen, in_time = _of_keys(batch, self._keys), batch.times <= self._until
+                parts += _points(only(batch, chosen & in_time), messages)
+                if settings.input.window:
+                    others[messages.partition] += _points(only(batch, ~chosen & in_time), messages)
         if not parts:
             hint = (
                 f"its keys look like {example!r}" if example and self._keys else "check --since and --until"
             )
             raise StreamerError(f"the topic has no such points in that time; {hint}")
-        points = SparsePoints.join(parts)
+        points = SparsePoints.join([*parts, *chain.from_iterable(others.values())])
         yield from points.take(time_order(points)).batches(0)
 
     def _note_progress(self, share: float) -> None:
         self._status.input_progress = share
+
+
+def _of_keys(batch: Batch, keys: set[str] | None) -> NDArray[np.bool_]:
+    return np.array([keys is None or key in keys for key in batch.keys], np.bool_)[batch.key_index]
+
+
+def _points(batch: Batch, messages: Messages) -> list[SparsePoints]:
+    stamps = messages.times[messages.offsets.searchsorted(batch.offsets)]
+    return [SparsePoints.of(batch, stamps.view(np.int64))] if len(batch) else []

@@ -1,3 +1,4 @@
+import json
 import time
 from datetime import datetime
 
@@ -68,3 +69,18 @@ def test_reading_from_a_time_skips_most_of_what_came_before(rig, client):
     times = np.concatenate([messages.times for messages in found])
     assert (times >= since).sum() == 9
     assert len(times) <= 9 + rig.partitions * history.NEAR_MESSAGES
+
+
+@pytest.mark.parametrize("client", ["kafka-python"])
+def test_the_windows_of_a_key_that_fell_silent_are_drawn(rig):
+    events = [
+        (host, second) for second in range(1500) for host in ("up", "down") if host == "up" or second < 1200
+    ]
+    rig.broker.produce(
+        rig.input, [(host, json.dumps({"time": BEGAN + n, "host": host})) for host, n in events]
+    )
+    config, page = rig.folder / "events.toml", rig.folder / "page.html"
+    config.write_text('[input]\nkey = "host"\nwindow = "10s"\nmeasures = ["count"]')
+    streamer("report", rig.broker.url(rig.input), "--config", config, "--show", "down", "-o", page)
+    assert [key["name"] for key in embedded(page, "overview")["index"]] == ["down"]
+    assert embedded(page)["series"]["features"][0]["y"].tolist()[:145] == [10] * 120 + [0] * 25

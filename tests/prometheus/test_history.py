@@ -149,6 +149,7 @@ def test_check(prometheus):
         ("", ["--query", "load", "--step", "fast"], "prometheus.step is 'fast'"),
         ("", ["--query", "load", "--query", "ratio"], "give each its own"),
         ("", ["--query", "load", "--key", "job"], "sum by (job)"),
+        ("", ["--query", "load", "--query", "load=ratio"], "two queries give series named load"),
         ("", [], "add --query"),
         ("/metrics", ["--query", "load"], "404 Not Found; check the address"),
     ],

@@ -161,3 +161,9 @@ def test_a_dead_receiver_holds_up_nothing_and_drops_are_counted(scripted, monkey
             assert counts(status)["waiting"] <= 2000
     over.set()
     assert counts(status)["overflow"] + counts(status)["shutdown"] == 30 * 100 * PER_POINT
+
+
+def test_a_query_may_not_name_what_is_written():
+    url = f"http://127.0.0.1:{free_port()}"
+    done = run_streamer("run", url, "--query", "streamer_series_score", "--remote-write", url, check=False)
+    assert "could feed on itself" in done.stderr

@@ -54,7 +54,7 @@ def test_a_live_fault_pages_and_no_restart_loses_a_step(scripted, alertmanager, 
             *("--state", tmp_path / "models", "--to", output, "--remote-write", prometheus.url),
             *("--alertmanager", f"http://127.0.0.1:{alertmanager}"),
             env={
-                "STREAMER_PROMETHEUS_DELAY_SECONDS": "1",
+                "STREAMER_PROMETHEUS_DELAY_SECONDS": "2",
                 "STREAMER_STATE_SNAPSHOT_SECONDS": "2",
                 "STREAMER_NOTIFY_DASHBOARD": "https://grafana.example/d/streamer",
             },
@@ -108,7 +108,7 @@ def test_a_live_fault_pages_and_no_restart_loses_a_step(scripted, alertmanager, 
         prometheus.start()
         catches_up(process)
         written = wait_until(lambda: max(found := prometheus.samples(VALUES)) >= steps()[-2] and found)
-        assert list(written) == list(range(int(min(written)), int(max(written)) + 1))
+        assert list(written) == [step for step in steps() if min(written) <= step <= max(written)]
         process.kill()
         process.wait()
         catches_up(process := start())

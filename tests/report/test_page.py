@@ -99,7 +99,7 @@ def test_names_stay_text(show):
     key = "</script><script>window.ran = 1</script><img src=x onerror='window.ran = 1'>\x1b[2J"
     features = ("<script>", "<a href='#x'>a</a><br>&amp; %{x} $y$")
     points = noise(400, features, [(300, features[1], 900)], host=key)
-    page = show(pl.concat([points, noise(400, features, host="<!--")]), "--key", "host")
+    page = show(pl.concat([points, noise(400, features, host="<!--")]), "--key", "host", "--format", "csv")
     expect(page.locator("#keys b")).to_have_text([key.replace("\x1b", r"\x1b"), "<!--"])
     expect(page.locator("#incidents b").first).to_have_text(features[1])
     expect(page.locator("#series .annotation").first).to_have_text(features[1])

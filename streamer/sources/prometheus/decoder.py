@@ -1,13 +1,12 @@
 """Turns answers into batches: each series is a key, whose one feature is its name."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from fnmatch import fnmatchcase
 
 import numpy as np
 
-from streamer.batch import Batch, Numbering, Reject
+from streamer.batch import STATED, SUSPECTED, Batch, Numbering, Reject
 from streamer.errors import StreamerError
-from streamer.formats.assembly.features import STATED, SUSPECTED
 from streamer.formats.query_results import TOTALS, Answer, identify
 from streamer.sources.prometheus import promql
 from streamer.sources.prometheus.api import Api
@@ -20,9 +19,11 @@ HISTOGRAM = "is a native histogram; query a number, as in histogram_quantile(0.9
 class AnswerDecoder:
     """For one query. It moves the cursor's features past each batch before yielding that."""
 
-    def __init__(self, name: str, query: str, step: int, api: Api, cursor: Cursor) -> None:
+    def __init__(self, name: str, query: str, step: int, api: Api, cursor: Cursor, names: Set[str]) -> None:
+        """`names` are those of all the queries."""
         self._name, self._query, self._step = name, query, step
         self._api, self._cursor = api, cursor
+        self._other_names = names - {name}
         self._summed = promql.summed(query)
 
     def expression(self) -> str:
@@ -41,6 +42,8 @@ class AnswerDecoder:
             )
         feature_of = numbering.numbers([feature for feature, _ in named])
         features = list(numbering)
+        if clash := self._other_names & set(features):
+            raise StreamerError(f"two queries give series named {min(clash)}; name each query differently")
         marks = np.array([self._mark(each.get("__name__")) for each in answer.metrics], np.int8)
         scored = np.array([self._cursor.features.get(feature, -1) for feature in features], np.int64)
         rejects = [
@@ -61,7 +64,7 @@ class AnswerDecoder:
             cells = np.arange(len(some)), column[some] - first
             values = np.full((len(some), len(names)), np.nan)
             values[cells] = np.where(np.isfinite(given), given, np.nan)
-            counters: np.ndarray = np.zeros(values.shape, np.int8)
+            counters = np.zeros(values.shape, np.int8)
             counters[cells] = marks[series]
             self._cursor.features |= {name: max(end, self._cursor.features.get(name, 0)) for name in names}
             yield Batch(

@@ -58,9 +58,10 @@ class PageReader:
         self._step = step = int(settings.prometheus.step_seconds())
         delay = settings.prometheus.delay_seconds
         self._delay = min(max(2 * step, DELAY_SECONDS[0]), DELAY_SECONDS[1]) if delay is None else delay
+        named = settings.prometheus.named_queries()
         self._queries = [
-            _Query(query_id(name, text), AnswerDecoder(name, text, step, api, cursor))
-            for name, text in settings.prometheus.named_queries().items()
+            _Query(query_id(name, text), AnswerDecoder(name, text, step, api, cursor, named.keys()))
+            for name, text in named.items()
         ]
         self._started = False
 

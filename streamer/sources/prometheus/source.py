@@ -95,7 +95,7 @@ def _check(settings: Settings) -> None:
             f"a query names {WRITTEN_PREFIX}*, which --remote-write sends, so it could feed on itself; "
             "leave out one of them"
         )
-    for name in ("format", "key", "time", "features", "ignore", "keep"):
+    for name in ("format", "key", "time", "features", "ignore", "keep", "window"):
         if getattr(settings.input, name):
             raise StreamerError(
                 f"input.{name} is set, but a query's series are keys as they are; "
