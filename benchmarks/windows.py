@@ -18,6 +18,7 @@ from streamer import synthetic
 from tests.kafka.broker import Broker
 
 KEYS = 20
+PATIENCE_SECONDS = 120
 MEASURES = ["--window", "1m", "--measure", "count,share(status>=500),p99(latency_ms)"]
 
 
@@ -55,8 +56,8 @@ def peer(broker, _, source, destination, group):
 
 
 def consumed_rate(broker, program, source, total, longest):
-    """Between commits of the group's offsets, so that start-up does not count."""
-    groups, commits = [], []
+    """Events a second and CPU µs an event, between commits of offsets: start-up does not count."""
+    groups, commits, deadline = [], [], time.monotonic() + PATIENCE_SECONDS
 
     def noting(*arguments):
         groups.append(arguments[-1])
@@ -65,16 +66,17 @@ def consumed_rate(broker, program, source, total, longest):
     with kafka_rate.running(broker, noting, "confluent-kafka", source) as (process, _):
         while len(commits) < 3 or commits[-1][1] - commits[0][1] < longest:
             time.sleep(0.05)
-            if process.poll() is not None:
-                raise SystemExit(f"{program.__name__} ended early")
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise SystemExit(f"{program.__name__} ended early or stalled, after {len(commits)} commits")
             if (count := sum(max(offset, 0) for offset in broker.committed(groups[0]).values())) >= total:
                 break
             if count > (commits[-1][0] if commits else 0):
-                commits.append((count, time.monotonic()))
+                cpu = sum(sum(each.cpu_times()[:2]) for each in (process, *process.children(recursive=True)))
+                commits.append((count, time.monotonic(), cpu))
     if len(commits) < 2:
         raise SystemExit(f"{program.__name__} finished too soon to be timed; raise --events")
-    count, wall = np.subtract(commits[-1], commits[0])
-    return count / wall
+    count, wall, cpu = np.subtract(commits[-1], commits[0])
+    return count / wall, cpu / count * 1e6
 
 
 def kafka(folder, events):
@@ -84,11 +86,15 @@ def kafka(folder, events):
         for frame in frames(events):
             lines = next(synthetic.encode([frame])).splitlines()
             broker.produce(source, list(zip(frame["service"].cast(bytes), lines, strict=True)))
-        print("\n| Kafka to Kafka, exactly once | Events/s | Times the peer | Target |\n|---|---|---|---|")
-        base = consumed_rate(broker, peer, source, events, 4)
-        print(f"| Quix Streams: count, share and maximum, with no detector | {base:,.0f} | 1 | |", flush=True)
-        rate = consumed_rate(broker, streamer, source, events, 4)
-        print(f"| streamer with confluent-kafka | {rate:,.0f} | {rate / base:.1f} | 10 |")
+        print(
+            "\n| Kafka to Kafka, exactly once | Events/s | CPU µs | Times the peer | Target |\n"
+            + "|---" * 5
+            + "|"
+        )
+        base, cpu = consumed_rate(broker, peer, source, events, 4)
+        print(f"| Quix Streams: count, share and maximum | {base:,.0f} | {cpu:.1f} | 1 | |", flush=True)
+        rate, cpu = consumed_rate(broker, streamer, source, events, 4)
+        print(f"| streamer with confluent-kafka | {rate:,.0f} | {cpu:.1f} | {rate / base:.1f} | 10 |")
 
 
 def main():

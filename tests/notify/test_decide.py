@@ -14,6 +14,7 @@ from streamer.notify.decide.watermark import LoopReport
 from streamer.notify.queue import ReceiverQueues
 from streamer.rulebook import Mute
 from streamer.settings import Settings
+from streamer.settings.input import Input
 from streamer.settings.keys import KeyRule
 from streamer.settings.operations import Notify
 from tests.notify.scripted import results
@@ -24,9 +25,9 @@ URL = "http://127.0.0.1/"  # Nothing is sent: these tests have no sender.
 
 
 class Rig:
-    def __init__(self, partition=None, now=NOW, blob=None, keys=None, **notify):
+    def __init__(self, partition=None, now=NOW, blob=None, keys=None, window=None, **notify):
         notify = notify if "alertmanager" in notify else {"webhook": (URL,)} | notify
-        settings = Settings(keys=keys or {}, notify=Notify(**notify))
+        settings = Settings(input=Input(window=window), keys=keys or {}, notify=Notify(**notify))
         self.policy, self.queues = Policy(settings, {}), ReceiverQueues(settings.notify)
         self.decider = Decider(partition, self.policy, self.queues)
         self.queue = next(iter(self.queues.values()))
@@ -70,6 +71,13 @@ def test_a_present_incident_fires_once_and_resolves(time):
     assert (firing.status, resolved.status) == ("firing", "resolved")
     assert firing.alert == resolved.alert
     assert firing.summary() == "Anomaly in a: cpu was 97, expected 41.2"
+
+
+@pytest.mark.parametrize(("age", "news"), [(HOUR + 400, [("a", "firing")]), (2 * HOUR, [])])
+def test_a_window_is_as_old_as_its_closing(age, news):
+    rig = Rig(window="1h")
+    rig.see(("a", "fire", NOW - age))
+    assert rig.news() == news
 
 
 def test_history_pages_only_for_what_is_still_open():

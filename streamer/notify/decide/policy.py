@@ -38,7 +38,16 @@ class Policy:
         for name in settings.notify.label_fields:
             if not any(name == kept or fnmatchcase(name, kept) for kept in settings.input.keep):
                 raise StreamerError(f"notify.label_fields has {name!r}, which is not kept; add it to --keep")
-        self.settings, self.rules = settings.notify, Rulebook(settings)
+        notify, chosen = settings.notify, settings.input
+        delay = (
+            chosen.window_seconds + chosen.lateness_seconds if chosen.window else 0
+        )  # From a window's start.
+        self.settings = msgspec.structs.replace(
+            notify,
+            max_age_seconds=notify.max_age_seconds + delay,
+            expire_seconds=notify.expire_seconds + delay,
+        )
+        self.rules = Rulebook(settings)
         self._muted = {partition: Rulebook(settings, old.mutes) for partition, old in self._muted.items()}
 
     def mute(self, partition: int | None, mutes: tuple[Mute, ...]) -> None:
