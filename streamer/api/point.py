@@ -1,7 +1,9 @@
 """One point's key, time and values, by the command line's rules but without the cost of a batch."""
 
 import math
+import re
 from collections.abc import Hashable, Iterator, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -12,13 +14,14 @@ import polars as pl
 
 from streamer.api.cells import plain
 from streamer.errors import StreamerError
-from streamer.formats import keys, names
+from streamer.formats import keys
 from streamer.formats.assembly import dating
+from streamer.formats.assembly.calendar import ANY_CLOCK
 from streamer.formats.assembly.roles import UNNAMED_TIME, Roles
 from streamer.formats.documents.nested import column_of
 from streamer.formats.numerals import MAY_BE_NUMBER, Numerals
 from streamer.formats.points import Parsed
-from streamer.formats.times import MAY_BE_TIME, NO_TIME, TimeReader
+from streamer.formats.times import DATE, NO_TIME, TimeReader
 from streamer.settings.input import Input
 
 EPOCH, MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
@@ -26,6 +29,9 @@ UNDATED = int(NO_TIME.view(np.int64))
 STAND_IN = datetime(
     2000, 1, 2, 3, 4, 5, tzinfo=UTC
 )  # For any datetime, so that its field is dated just once.
+
+_RFC_3339 = re.compile(r"(19|2[01])\d\d-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d:\d\d)?")
+_DATE_OR_CLOCK = re.compile(f"{DATE}|{ANY_CLOCK}")
 
 
 class Point(NamedTuple):
@@ -100,22 +106,29 @@ class PointReader:
         except (TypeError, ValueError, OverflowError):
             if isinstance(value, timedelta):
                 return value.total_seconds()
-            return self._dressed(value) if isinstance(value, str) and MAY_BE_NUMBER.match(value) else math.nan
+            return (
+                self._dressed(value)
+                if isinstance(value, str) and MAY_BE_NUMBER.fullmatch(value)
+                else math.nan
+            )
 
     def _time(self, x: dict[Any, Any], timed: list[Hashable]) -> tuple[int, frozenset[str]]:
         """The time, and the fields that could be learned but hold a time or a part of one."""
         cells, stamps = [], {}
         for name in timed:
-            value = x[name]
+            text, value = str(name), x[name]
+            if type(value) is str and _RFC_3339.fullmatch(value):
+                with suppress(ValueError):
+                    value = datetime.fromisoformat(value)
             # A midnight may be a bare date, which another field completes.
             if (
                 isinstance(value, datetime)
                 and value == value
                 and (value.hour or value.minute or value.second)
             ):
-                stamps[str(name)], value = value, STAND_IN
-            if type(value) is not str or MAY_BE_TIME.match(value) or names.time_rank(str(name)):
-                cells.append((str(name), value))
+                stamps[text], value = value, STAND_IN
+            if type(value) is not str or _DATE_OR_CLOCK.match(value) or not self._roles.of(text).is_plain():
+                cells.append((text, x[name] if value is not STAND_IN else value))
         time, sources, times = self._dated(tuple(cells))
         for name in sources & stamps.keys():
             stamp = stamps[name]

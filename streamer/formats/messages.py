@@ -36,10 +36,12 @@ class MessageDecoder:
         points = self._parser.parse(values if whole else [value or b"" for value in values])  # type: ignore[arg-type]
         if not whole:
             points.faults.update({record: TOMBSTONE for record, value in enumerate(values) if not value})
-        assembler = self._assembler
+        assembler, mixed = self._assembler, self.survey.mixed
         batches = assembler.assemble(points, assembler.date(points), messages.offsets, messages).batches()
         for batch in batches:
             batch.partition = messages.partition
+        if self.survey.mixed and not mixed:
+            log.error("%s", self.survey.mixed)
         before, self._count = self._count, self._count + len(values)
         if before < PATIENCE_RECORDS <= self._count and (complaint := self.survey.complaint()):
             log.error("After %d messages, %s", self._count, complaint)

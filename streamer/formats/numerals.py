@@ -11,7 +11,7 @@ from streamer.formats import units
 
 EVIDENCE_CELLS = 2000
 MISSING = r"(?i)^\s*(|[-+]?(nan|inf|infinity)|n/?a|<na>|null|none|nil|nat|\\n|-+|\?|#[a-z/0]+[!?]?)\s*$"
-MAY_BE_NUMBER = re.compile(r"\W*\d")
+MAY_BE_NUMBER = re.compile(rf"(?=.{{,80}}$)[\W\d]+([eE][-+]?\d+)?\W*?({units.PATTERN})?\s*")
 _UNIT = rf"([0-9])\s*({units.PATTERN})\s*$"
 _DRESSED = (
     r"^[\s\p{Sc}(+\-\x{2212}]*[.,]?[0-9][0-9.,'\x{2019}\s]*([eE][-+]?[0-9]+)?"

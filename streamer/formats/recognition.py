@@ -105,7 +105,7 @@ def _are_pairs(lines: list[bytes]) -> bool:
     first, *rest = takewhile(lambda line: line is lines[0] or not line.startswith(b"---"), lines)
     body = rest or [first]  # `ping` starts with a title, and ends with a summary.
     pairs = list(filter(logfmt.PAIRS.search, body))
-    marks = (b",", b";", b"\t") if b"=" not in first else ()
+    marks = () if logfmt.PAIRS.search(first) else (b",", b";", b"\t")
     tabular = any(all(line.count(mark) >= first.count(mark) > 0 for line in pairs) for mark in marks)
     return not tabular and (2 * len(pairs) > len(body) or 5 * len(pairs) > max(len(body), 25))
 

@@ -28,8 +28,6 @@ DATE = (
     r"|^(1[7-9]|2[0-2])\d\d[-/](0[1-9]|1[0-2])$|^" + DATE_COMMAND
 )
 
-MAY_BE_TIME = re.compile(rf"\s*(\d|{_MONTH}|(mon|tue|wed|thu|fri|sat|sun))", re.IGNORECASE)
-
 MAX_CHARACTERS = 80
 SPREADSHEET_DAYS = (36_526, 54_789)  # The years 2000 to 2050.
 DAYS_BEFORE_1970 = 25_569

@@ -231,3 +231,8 @@ def test_mongodb_changes():
         (TIME, "plant.pumps", {"n": 6}),
     ]
     assert decoded.reasons == [(2, "tombstone")]
+
+
+def test_on_a_topic_a_key_that_mixes_series_is_logged(caplog):
+    from_topic(*(f"cpu,host=a,cpu={cpu} idle=1 {EPOCH}" for cpu in (0, 1)), key=("host",))
+    assert [record.levelname for record in caplog.records if "of both" in record.message] == ["ERROR"]

@@ -8,9 +8,8 @@ from streamer.formats.points import Series, as_text
 
 _KEY = r"[A-Za-z_@%][\w.\-/%]*+"
 START = re.compile(rf"\s*+{_KEY}=".encode())
-PAIRS = re.compile(
-    rf"^{_KEY}=-?[\d.]++\s*$|^(?>.*?(?:^|\s){_KEY}=).*[\s,;|]{_KEY}=".encode()
-)  # Two, or one alone.
+# Two pairs, or a number's alone.
+PAIRS = re.compile(rf"^{_KEY}=-?[\d.]++\s*$|^(?>.*?(?:^|\s){_KEY}=).*[\s,;|]{_KEY}=".encode())
 
 _PAIR = re.compile(
     rf'(?:^|(?<=[\s,;|]))({_KEY})=(?:"((?:[^"\\]++|\\.)*+)"'
