@@ -8,16 +8,18 @@ from numpy.typing import NDArray
 
 from streamer.errors import StreamerError
 from streamer.formats import units
+from streamer.formats.patterns import matching
 
 EVIDENCE_CELLS = 2000
 MISSING = r"(?i)^\s*(|[-+]?(nan|inf|infinity)|n/?a|<na>|null|none|nil|nat|\\n|-+|\?|#[a-z/0]+[!?]?)\s*$"
 MAY_BE_NUMBER = re.compile(rf"(?=.{{,80}}$)[\W\d]+([eE][-+]?\d+)?\W*?({units.PATTERN})?\s*")
 _UNIT = rf"([0-9])\s*({units.PATTERN})\s*$"
+_CURRENCY = "$\xa2-\xa5\u0e3f\u20a0-\u20c0\uffe5"
 _DRESSED = (
-    r"^[\s\p{Sc}(+\-\x{2212}]*[.,]?[0-9][0-9.,'\x{2019}\s]*([eE][-+]?[0-9]+)?"
-    rf"([\s\p{{Sc}}%)]*|\s*({units.PATTERN})\s*)$"
+    rf"^[\s{_CURRENCY}(+\-\u2212]*[.,]?[0-9][0-9.,'\u2019\s]*([eE][-+]?[0-9]+)?"
+    rf"([\s{_CURRENCY}%)]*|\s*({units.PATTERN})\s*)$"
 )
-_DRESS = r"[\s\p{Sc}%)'\x{2019}]"
+_DRESS = rf"[\s{_CURRENCY}%)'\u2019]"
 _SPACED_WRONGLY = r"[0-9]\s+([0-9]{1,2}([^0-9]|$)|[0-9]{4})|^[^(]*\)|\([^)]*$"
 _EXPONENT = r"([eE][-+]?\d+)?$"
 _WRITTEN_WITH = {
@@ -40,7 +42,7 @@ class Numerals:
 
     def infer(self, cells: pl.Series, delimiter: str) -> None:
         """Settle the mark by the cells that can be read one way only, or else by the table's delimiter."""
-        marked = cells.filter(cells.str.contains(r"[.,][0-9]") & cells.str.contains(_DRESSED))
+        marked = cells.filter(matching(cells, r"[.,][0-9]") & are_numbers(cells))
         if not len(marked):
             return
         bare = _undressed(marked.gather_every(len(marked) // EVIDENCE_CELLS + 1)).drop_nulls()
@@ -75,7 +77,7 @@ class Numerals:
         with_comma = bare.str.replace_many([".", ","], ["", "."])
         plain = pl.select(pl.when(point).then(with_point).when(comma).then(with_comma)).to_series()
         numbers = plain.cast(pl.Float64, strict=False).to_numpy(writable=True)
-        if (measured := np.flatnonzero(dressed & cells.str.contains(_UNIT).fill_null(False).to_numpy())).size:
+        if (measured := np.flatnonzero(dressed & matching(cells, _UNIT))).size:
             written = cells.gather(measured).str.extract(_UNIT, 2)
             scales = np.array(list(map(units.scale, written.to_list())))
             own = self._scales.setdefault(field, scales[0]) if self._scales is not None and field else 1.0
@@ -84,11 +86,11 @@ class Numerals:
 
 
 def are_numbers(cells: pl.Series) -> NDArray[np.bool_]:
-    return cells.str.contains(_DRESSED).fill_null(False).to_numpy()
+    return matching(cells, _DRESSED)
 
 
 def are_missing(cells: pl.Series) -> NDArray[np.bool_]:
-    return cells.str.contains(MISSING).fill_null(True).to_numpy()
+    return matching(cells, MISSING, null=True)
 
 
 def ambiguous(cell: str) -> StreamerError:

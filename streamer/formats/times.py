@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from streamer.errors import StreamerError
+from streamer.formats.patterns import matching
 from streamer.settings.input import Input
 
 log = logging.getLogger(__name__)
@@ -123,7 +124,7 @@ class TimeReader:
             if not cell or len(cell) > MAX_CHARACTERS or not (pattern := self._spelling(cell.strip())):
                 continue
             shape = "^" + re.sub("[0-9]", "[0-9]", pl.escape_regex(cell)) + "$"
-            alike = text.str.contains(shape).fill_null(False).to_numpy()
+            alike = matching(text, shape)
             cells = text if alike.all() else text.filter(alike)
             times[alike] = self._parse(cells if cell == cell.strip() else cells.str.strip_chars(), pattern)
             waiting = waiting[~alike[waiting]]

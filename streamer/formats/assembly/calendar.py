@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from streamer.formats.patterns import matching
 from streamer.formats.points import Column
 from streamer.formats.times import MONTH_NAMES, NO_TIME, Times
 
@@ -87,7 +88,7 @@ def _numbers(column: Column, kind: str) -> Floats:
 
 
 def _clocks(column: Column) -> Floats:
-    if column.text is None or not column.text.str.contains(ANY_CLOCK).any():
+    if column.text is None or not matching(column.text, ANY_CLOCK).any():
         return np.full(len(column.rows), np.nan)
     found = column.text.str.extract_groups(ANY_CLOCK).struct.unnest()
     hour, minute, second = (

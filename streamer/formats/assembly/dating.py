@@ -10,6 +10,7 @@ from streamer.formats import names
 from streamer.formats.assembly.calendar import ANY_CLOCK, Floats, Mask, Parts
 from streamer.formats.assembly.roles import NAMED_TIME, UNNAMED_TIME, Role
 from streamer.formats.numerals import MISSING, are_numbers
+from streamer.formats.patterns import matching
 from streamer.formats.points import Column, Parsed, Rows
 from streamer.formats.times import DATE, NO_TIME, TimeReader, Times, from_epochs
 
@@ -172,7 +173,7 @@ def _may_lack_clock(column: Column) -> Mask:
 def _matching(column: Column, pattern: str) -> Mask:
     if column.text is None:
         return np.zeros(len(column.rows), np.bool_)
-    return column.text.str.contains(pattern).fill_null(False).to_numpy()
+    return matching(column.text, pattern)
 
 
 def _refuse_unreadable(points: Parsed, column: Column, places: Rows, reader: TimeReader) -> None:
