@@ -156,7 +156,7 @@ class Detector(base.AnomalyDetector):
         self._input = replace(given, key=key, time=time)
         self._points = PointReader(self._input)
 
-    def _read(self, data: Any, *arguments: Any) -> tables.Table:
+    def _read(self, data: Any, *arguments: Any) -> tables.Prepared:
         """Only the first data can show a key: models keep the reading that they were built with."""
         settings = replace(self._input, infer_key=False) if self._scorer.table.places else self._input
         table = tables.read(data, settings, *arguments)

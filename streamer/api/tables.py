@@ -22,7 +22,7 @@ from streamer.settings.input import Input
 KEYS, TIMES = "keys=", "times="  # The columns for those arguments.
 
 
-class Table(NamedTuple):
+class Prepared(NamedTuple):
     batch: Batch  # Every row, in the order given.
     scored: Rows | None  # The rows to score and their order, unless that is all of them as they stand.
     inferred_key: tuple[str, ...]
@@ -50,7 +50,7 @@ def read(
     keys: ArrayLike | None,
     times: ArrayLike | None,
     features: Sequence[str] | None,
-) -> Table:
+) -> Prepared:
     """`keys` and `times` take the place of the columns that `settings` name."""
     framed = hasattr(data, "columns") or hasattr(data, "to_frame")
     count, columns = _of_frame(data, features) if framed else _of_array(data, features)
@@ -70,7 +70,7 @@ def read(
     return _assembled(Parsed("Python", [b""] * count, np.arange(count), columns), settings)
 
 
-def _assembled(points: Parsed, settings: Input) -> Table:
+def _assembled(points: Parsed, settings: Input) -> Prepared:
     assembler = Assembler(settings, infer=True)
     dating = assembler.date(points)
     key, in_order = preview.of_sample(
@@ -84,7 +84,7 @@ def _assembled(points: Parsed, settings: Input) -> Table:
         if reject.reason == "bad_time":
             raise StreamerError(f"row {reject.offset}: {reject.detail}")
     scored = part.accepted if in_order else ordering.by_time(part.heads.times, part.accepted)
-    return Table(
+    return Prepared(
         batching.dense(part.heads, part.values), None if in_order and not part.rejects else scored, key
     )
 

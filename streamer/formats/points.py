@@ -54,7 +54,7 @@ NO_COUNTERS, ALL_COUNTERS = Counters(), Counters(("*",))
 
 
 @dataclass(slots=True, eq=False)
-class Series:
+class AgentSeries:
     """What an agent's record says of its series. Readers make one for each series, not for each record."""
 
     format: str
@@ -63,7 +63,7 @@ class Series:
     counters: Counters = NO_COUNTERS
 
 
-PLAIN = Series("", "", {})  # Of a record that names none.
+PLAIN = AgentSeries("", "", {})  # Of a record that names none.
 
 
 @dataclass(slots=True)
@@ -75,7 +75,7 @@ class Parsed:
     faults: dict[int, Fault] = field(default_factory=dict)  # By record, which loses all its points.
     lines: Sequence[int] | None = None  # Where each record starts in a text file.
     scatters: list[Scatter] = field(default_factory=list)
-    series: list[Series] | None = None  # Each point's, if the format has them.
+    series: list[AgentSeries] | None = None  # Each point's, if the format has them.
     rounds: Rows | None = None  # In a command's columns, how many headers came before each point.
     key_fields: tuple[str, ...] = ()  # Those that a table's format declares to name its series.
     typed: bool = True  # False for text tables, where the cell 1 could as well be "1".

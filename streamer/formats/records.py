@@ -21,7 +21,7 @@ STRIDE_BYTES, GLANCE_BYTES = 2**21, 2**12  # A skim parses the first stride, the
 Chunk = tuple[bytes, bool]  # With whether the input ended there.
 
 
-class Records:
+class RecordReader:
     """One pass over the input. With `skim`, most lines of a large file are passed over."""
 
     def __init__(

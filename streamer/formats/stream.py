@@ -13,7 +13,7 @@ from streamer.formats import preview
 from streamer.formats.assembly import ordering
 from streamer.formats.assembly.assembler import Assembled, Assembler
 from streamer.formats.messages import PATIENCE_RECORDS
-from streamer.formats.records import Records
+from streamer.formats.records import RecordReader
 from streamer.settings.input import Input
 from streamer.transport.reader import FileReader
 
@@ -46,7 +46,7 @@ class Stream:
         self._assembler = Assembler(settings, infer=True)
         if inferred_key and not settings.key:
             self._assembler.use_key(settings, inferred_key)
-        self._records = Records(self._reader, settings, self._assembler.numerals)
+        self._records = RecordReader(self._reader, settings, self._assembler.numerals)
         self._sorted_share: float | None = None
         self._batches = self._read()
         self.survey = self._assembler.survey
@@ -76,7 +76,7 @@ class Stream:
         """Skim the file, and take its key if it is a long table."""
         assembler = Assembler(self._assembler.settings, infer=True)
         assembler.times = self._assembler.times
-        skimmed = iter(Records(self._reader, self._settings, assembler.numerals, skim=True))
+        skimmed = iter(RecordReader(self._reader, self._settings, assembler.numerals, skim=True))
         found = preview.of_file(islice(skimmed, None if self._sort else 1), assembler, infer_key=self._infers)
         self._reader.rewind()
         taken = not found.key or self._take_key(found.key)

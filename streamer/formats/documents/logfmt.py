@@ -4,7 +4,7 @@ import re
 
 from streamer.formats import units
 from streamer.formats.documents.agents.shape import Reading, Shape
-from streamer.formats.points import Series, as_text
+from streamer.formats.points import AgentSeries, as_text
 
 _KEY = r"[A-Za-z_@%][\w.\-/%]*+"
 START = re.compile(rf"\s*+{_KEY}=".encode())
@@ -29,5 +29,5 @@ def read(raw: bytes) -> list[Reading]:
     return readings
 
 
-_LOGFMT = Series("logfmt", "", {})
+_LOGFMT = AgentSeries("logfmt", "", {})
 MESSAGE, LINE = Shape(START, read), Shape(re.compile(b""), read)

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from streamer.errors import StreamerError
 from streamer.formats.assembly.roles import Roles
-from streamer.formats.numerals import Numerals, ambiguous, are_missing, are_numbers
+from streamer.formats.numerals import Numerals
 from streamer.formats.points import Column, Fault, Parsed, Rows, as_text, oversized, too_many_fields
 from streamer.formats.tables.cells import SPACES, cells_of, split
 from streamer.formats.tables.layout import Layout, header_names, is_comment, is_number, is_word
+from streamer.formats.tables.numbers import TableNumbers
 from streamer.settings.input import Input
 
 MAX_LINES_IN_A_CELL = 50
@@ -32,10 +33,8 @@ class TableParser:
             raise StreamerError(too_many_fields(settings.max_fields).detail)
         self._layout = layout
         self._first_names = layout.names
-        self._numerals = numerals
+        self._numbers = TableNumbers(Roles(settings), numerals)
         self._settings = settings
-        self._roles = Roles(settings)
-        self._wordy: set[str] = set()  # Columns that have shown themselves to be text.
         self._rounds = 0  # How often the header has come again.
         self._held: list[bytes] = []  # From a line whose quoted cell is still open.
 
@@ -99,7 +98,7 @@ class TableParser:
         cells, counts = split(sound, layout.delimiter)
         widths = counts.to_numpy().astype(np.intp)
         starts = widths.cumsum() - widths
-        numbers = self._numbers(cells, sound, starts[widths >= width])
+        numbers = self._numbers.of(layout, cells, sound, starts[widths >= width])
         # Only a line that is misshapen, or has no number, can be something other than a row of data.
         found = np.append(0, np.isfinite(numbers).cumsum())
         is_point = (widths == width) & (found[starts + widths] > found[starts])
@@ -143,10 +142,8 @@ class TableParser:
             points.rounds = self._rounds + np.searchsorted(repeats, points.records)
             self._rounds += len(repeats)
         points.columns = _columns(layout.names, cells, numbers, starts[is_point])
-        if layout.delimiter == ";" and self._numerals and self._numerals.mark is None:
-            _refuse_grouped(
-                [column for column in points.columns if not self._roles.of(column.name).unlearned]
-            )
+        if layout.delimiter == ";":
+            self._numbers.refuse_grouped(points.columns)
         if {"us", "sy", "id"} <= {*layout.names}:
             points.measured = frozenset({"id"})  # vmstat's idle time.
         if {"table", "_time"} <= {*layout.names}:
@@ -167,32 +164,6 @@ class TableParser:
         )
         wide = {at: too_many_fields(most) for at, count in enumerate(counts) if count >= most}
         return wide | oversized(raws, self._settings.max_record_bytes)
-
-    def _numbers(self, cells: pl.Series, raws: Sequence[bytes], starts: Rows) -> NDArray[np.float64]:
-        """`starts` has the place of each whole row's first cell."""
-        if (numerals := self._numerals) is not None:
-            marks = b'."' if self._layout.delimiter == "," else b".,"
-            if numerals.mark is None and len(starts) and any(map(b"".join(raws).__contains__, marks)):
-                numerals.infer(self._learned(cells, starts), self._layout.delimiter)
-            if numerals.mark == "comma":  # A cell with a point is left for later: that may mark thousands.
-                cells = cells.str.replace_many([".", ","], ["_", "."])
-        return cells.cast(pl.Float64, strict=False).to_numpy()
-
-    def _learned(self, cells: pl.Series, starts: Rows) -> pl.Series:
-        """The cells of the columns that are learned and mostly hold numbers. Only they show the mark."""
-        names = self._layout.names
-        wanted = [
-            at for at, name in enumerate(names) if not (self._roles.of(name).unlearned or name in self._wordy)
-        ]
-        places = np.array(wanted, np.intp)[:, None] + starts
-        sample = cells.gather(places[:, :: len(starts) // 200 + 1].ravel())
-        shape = (len(wanted), len(sample) // max(len(wanted), 1))
-        numbers, gaps = (kind(sample).reshape(shape).sum(axis=1) for kind in (are_numbers, are_missing))
-        words = shape[1] - numbers - gaps
-        self._wordy.update(
-            names[at] for at, wordy in zip(wanted, (words > numbers) & (words > 2), strict=True) if wordy
-        )
-        return cells.gather(places[words <= numbers].ravel())
 
     def _heads_another_table(self, row: list[str], raws: Sequence[bytes], at: int) -> bool:
         """Whether new names stand between an empty line and a row of numbers that fits them."""
@@ -247,15 +218,6 @@ def _as_influx(points: Parsed) -> None:
     pivoted = all(column.name != "_value" for column in points.columns)
     points.key_fields = tuple(tag.name for tag in tags if not pivoted or np.isnan(tag.numbers).all())
     points.columns = [column._replace(metadata=column.name == "table") for column in points.columns]
-
-
-def _refuse_grouped(columns: list[Column]) -> None:
-    """987 beside 1.234, where commas may be the decimal mark, is likely 1234 but cannot be known."""
-    for column in columns:
-        numbers = np.nan_to_num(column.numbers, posinf=0, neginf=0)
-        fractional = numbers % 1 > 0
-        if fractional.any() and numbers[~fractional].max(initial=0) > 10 * numbers[fractional].max():
-            raise ambiguous(column.cells()[fractional.argmax()])
 
 
 def _has_open_quote(raws: list[bytes]) -> bool:

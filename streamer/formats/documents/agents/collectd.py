@@ -12,7 +12,7 @@ import msgspec
 
 from streamer.formats import keys
 from streamer.formats.documents.agents.shape import Reading, Shape, having, remembered
-from streamer.formats.points import NO_COUNTERS, Counters, Fault, Series
+from streamer.formats.points import NO_COUNTERS, AgentSeries, Counters, Fault
 from streamer.settings.input import Input
 
 
@@ -52,7 +52,7 @@ def read(key_fields: tuple[str, ...], raw: bytes) -> list[Reading]:
 @remembered
 def _series(
     identity: tuple[Any, ...], written_names: bytes, written_types: bytes, key_fields: tuple[str, ...]
-) -> tuple[list[str], Series, Series]:
+) -> tuple[list[str], AgentSeries, AgentSeries]:
     """The features' names, and the series with whole values and with fractions."""
     tags = {tag: value for tag, value in zip(_IDENTITY, identity, strict=True) if value}
     names = _decode_names(written_names)
@@ -62,7 +62,7 @@ def _series(
     kinds = zip(names, _decode_names(written_types), strict=False)
     counters = _suspecting(tuple(name for name, kind in kinds if kind in ("derive", "counter")))
     key = keys.series(identity[1], {tag: value for tag, value in tags.items() if tag != "plugin"})
-    return names, Series("collectd JSON", key, tags, counters), Series("collectd JSON", key, tags)
+    return names, AgentSeries("collectd JSON", key, tags, counters), AgentSeries("collectd JSON", key, tags)
 
 
 @remembered

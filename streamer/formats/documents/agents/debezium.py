@@ -10,7 +10,7 @@ import msgspec
 
 from streamer.formats import keys, names
 from streamer.formats.documents.agents.shape import Document, Reading, Shape, having, remembered, section
-from streamer.formats.points import PLAIN, Fault, Series
+from streamer.formats.points import PLAIN, AgentSeries, Fault
 from streamer.settings.input import Input
 
 DAY_MICROSECONDS = 86_400 * 10**6
@@ -89,8 +89,8 @@ def read_envelope(described: bool, raw: bytes) -> list[Reading]:
 
 
 @remembered
-def _series(*path: str | None) -> Series:
-    return Series("Debezium", ".".join(filter(None, path)) or "table", {})
+def _series(*path: str | None) -> AgentSeries:
+    return AgentSeries("Debezium", ".".join(filter(None, path)) or "table", {})
 
 
 @lru_cache(maxsize=256)

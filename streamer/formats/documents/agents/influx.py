@@ -7,7 +7,7 @@ import msgspec
 from streamer.formats import keys
 from streamer.formats.documents.agents import telegraf
 from streamer.formats.documents.agents.shape import Document, Reading, Shape, remembered
-from streamer.formats.points import Fault, Series, as_text
+from streamer.formats.points import AgentSeries, Fault, as_text
 from streamer.settings.input import Input
 
 START = re.compile(
@@ -75,14 +75,14 @@ def _value(text: bytes) -> object:
 
 
 @remembered
-def _series(head: bytes, telling: str) -> Series:
+def _series(head: bytes, telling: str) -> AgentSeries:
     written_name, *pairs = head.split(b",")
     if not written_name or b"=" in written_name or written_name[0] in b'{["':
         raise ValueError
     name = _shown(written_name)
     tags = {_shown(tag): _shown(value) for tag, value in (pair.split(b"=", 1) for pair in pairs)}
     counters = telegraf.counters(name, telling)
-    return Series("Influx line protocol", keys.series(name, tags), {"name": name, **tags}, counters)
+    return AgentSeries("Influx line protocol", keys.series(name, tags), {"name": name, **tags}, counters)
 
 
 def _shown(text: bytes) -> str:

@@ -9,7 +9,7 @@ import msgspec
 from streamer.formats import keys
 from streamer.formats.documents.agents import prometheus
 from streamer.formats.documents.agents.shape import Document, Reading, Shape, having, remembered
-from streamer.formats.points import Counters, Series
+from streamer.formats.points import AgentSeries, Counters
 from streamer.settings.input import Input
 
 # What tells one series of a metricset from another, among the module's own fields.
@@ -112,7 +112,7 @@ def _identity(values: Document, prefix: str, found: Document) -> None:
 
 
 @remembered
-def _series(written: bytes) -> Series:
+def _series(written: bytes) -> AgentSeries:
     whose, named, others, labels = msgspec.json.decode(written, type=tuple[_Whose, Document, Document, Any])
     module, cluster = whose.event.module or whose.metricset.module, whose.kubernetes
     tags = {
@@ -128,4 +128,4 @@ def _series(written: bytes) -> Series:
     tags |= {f"{whose.metricset.name}.{name}": value for name, value in named.items()}
     tags = {path: value for path, value in tags.items() if type(value) in (str, int)}
     tags |= labels if type(labels) is dict else {}
-    return Series("Metricbeat JSON", keys.series(f"{module}.{whose.metricset.name}", tags), {}, COUNTERS)
+    return AgentSeries("Metricbeat JSON", keys.series(f"{module}.{whose.metricset.name}", tags), {}, COUNTERS)

@@ -9,7 +9,7 @@ import msgspec
 
 from streamer.formats import keys, query_results
 from streamer.formats.documents.agents.shape import Document, Reading, Shape, having, remembered, tags_in
-from streamer.formats.points import ALL_COUNTERS, NO_COUNTERS, Counters, Fault, Series, as_text
+from streamer.formats.points import ALL_COUNTERS, NO_COUNTERS, AgentSeries, Counters, Fault, as_text
 from streamer.formats.query_results import TOTALS
 from streamer.settings.input import Input
 
@@ -82,14 +82,14 @@ def read_text(types: dict[bytes, bytes], raw: bytes) -> list[Reading]:
 
 
 @remembered
-def _sample_series(name: str, written_labels: bytes) -> tuple[str, Series]:
+def _sample_series(name: str, written_labels: bytes) -> tuple[str, AgentSeries]:
     labels = tags_in(written_labels)
     own_name = keys.text(labels.pop("__name__", query_results.NAMELESS))
     return _series("Prometheus JSON", name or own_name, labels)
 
 
 @remembered
-def _text_series(head: bytes) -> tuple[str, bytes, bytes, dict[bytes | None, Series]]:
+def _text_series(head: bytes) -> tuple[str, bytes, bytes, dict[bytes | None, AgentSeries]]:
     """The metric's name, those that its type may be declared under, and the series as each type."""
     from prometheus_client.parser import text_string_to_metric_families
 
@@ -100,6 +100,6 @@ def _text_series(head: bytes) -> tuple[str, bytes, bytes, dict[bytes | None, Ser
     return name, metric, re.sub(rb"_(total|count|sum|bucket)$", b"", metric), by_type
 
 
-def _series(format: str, name: str, labels: Document) -> tuple[str, Series]:
+def _series(format: str, name: str, labels: Document) -> tuple[str, AgentSeries]:
     described = {"name": name, "labels": labels, **labels}
-    return name, Series(format, keys.series(name, labels), described, _COUNTERS[None])
+    return name, AgentSeries(format, keys.series(name, labels), described, _COUNTERS[None])

@@ -7,14 +7,16 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from streamer.formats.points import Series
+from streamer.formats.points import AgentSeries
 
 Document = dict[str, Any]
-Reading = tuple[Series, Any, Document]  # A point: its series, its time as written, and its values by name.
+Reading = tuple[
+    AgentSeries, Any, Document
+]  # A point: its series, its time as written, and its values by name.
 
 NO_TAGS = msgspec.Raw(b"null")
 
-# For the function that makes a `Series` from the parts of a record that name it.
+# For the function that makes an `AgentSeries` from the parts of a record that name it.
 remembered = lru_cache(maxsize=2**17)
 
 

@@ -15,7 +15,7 @@ from streamer.formats.documents.agents.shape import (
     remembered,
     tags_in,
 )
-from streamer.formats.points import ALL_COUNTERS, NO_COUNTERS, Counters, Series
+from streamer.formats.points import ALL_COUNTERS, NO_COUNTERS, AgentSeries, Counters
 from streamer.settings.input import Input
 
 # Telegraf's output does not mark counters, so they are suspected by the input plugin's measurement.
@@ -96,7 +96,7 @@ def _read(metrics: list[_Metric]) -> list[Reading]:
 
 
 @remembered
-def _series(name: str, written_tags: bytes, telling: str) -> Series:
+def _series(name: str, written_tags: bytes, telling: str) -> AgentSeries:
     tags = tags_in(written_tags)
     described = {"name": name, "tags": tags, **tags}
-    return Series("Telegraf JSON", keys.series(name, tags), described, counters(name, telling))
+    return AgentSeries("Telegraf JSON", keys.series(name, tags), described, counters(name, telling))

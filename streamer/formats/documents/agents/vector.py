@@ -18,7 +18,7 @@ from streamer.formats.documents.agents.shape import (
     section,
     tags_in,
 )
-from streamer.formats.points import ALL_COUNTERS, NO_COUNTERS, Series
+from streamer.formats.points import ALL_COUNTERS, NO_COUNTERS, AgentSeries
 from streamer.settings.input import Input
 
 
@@ -79,7 +79,9 @@ def _totals(event: _Event) -> Document:
 
 
 @remembered
-def _series(namespace: str | None, name: str, written_tags: bytes, cumulative: bool) -> tuple[str, Series]:
+def _series(
+    namespace: str | None, name: str, written_tags: bytes, cumulative: bool
+) -> tuple[str, AgentSeries]:
     name, tags = f"{namespace}_{name}" if namespace else name, tags_in(written_tags)
     described, counters = {"name": name, "tags": tags, **tags}, ALL_COUNTERS if cumulative else NO_COUNTERS
-    return name, Series("Vector JSON", keys.series(name, tags), described, counters)
+    return name, AgentSeries("Vector JSON", keys.series(name, tags), described, counters)

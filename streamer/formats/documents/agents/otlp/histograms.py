@@ -10,7 +10,7 @@ from streamer.formats.points import Fault
 QUANTILES = {"p50": 0.5, "p90": 0.9, "p99": 0.99}
 
 
-class Histogram(NamedTuple):
+class Distribution(NamedTuple):
     time: int
     size: int  # How many values it counted.
     total: float
@@ -18,7 +18,7 @@ class Histogram(NamedTuple):
     below: list[int]  # How many values are at most each bound.
 
     @classmethod
-    def of(cls, point: Any, kind: str) -> "Histogram":
+    def of(cls, point: Any, kind: str) -> "Distribution":
         if kind == "histogram":
             bounds, counts = list(point.explicit_bounds), list(point.bucket_counts)
             if counts and len(counts) != len(bounds) + 1:
@@ -28,7 +28,7 @@ class Histogram(NamedTuple):
         below = list(accumulate(counts[: len(bounds)]))
         return cls(point.time_unix_nano, point.count, point.sum, bounds[: len(below)], below)
 
-    def since(self, last: "Histogram") -> "Histogram | None":
+    def since(self, last: "Distribution") -> "Distribution | None":
         """None after a reset, or if `last` is not earlier."""
         if last.time >= self.time or last.size > self.size:
             return None
@@ -50,7 +50,7 @@ class Histogram(NamedTuple):
         return low + (self.bounds[place] - low) * (rank - before) / max(self.below[place] - before, 1)
 
 
-def statistics(histogram: Histogram | None) -> dict[str, float]:
+def statistics(histogram: Distribution | None) -> dict[str, float]:
     if histogram is None or histogram.size <= 0:
         return {}
     quantiles = {name: histogram.quantile(share) for name, share in QUANTILES.items() if histogram.bounds}

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from streamer.formats import keys
-from streamer.formats.documents.agents.otlp.histograms import Histogram, statistics
+from streamer.formats.documents.agents.otlp.histograms import Distribution, statistics
 from streamer.formats.documents.agents.shape import Document, Reading, remembered
-from streamer.formats.points import ALL_COUNTERS, NO_COUNTERS, Counters, Series
+from streamer.formats.points import ALL_COUNTERS, NO_COUNTERS, AgentSeries, Counters
 
 DELTA = (1, "AGGREGATION_TEMPORALITY_DELTA")
 NO_RECORDED_VALUE = 1
@@ -43,7 +43,7 @@ class Meters:
     """Keeps each cumulative histogram's last reading, since quantiles are of what came after it."""
 
     def __init__(self) -> None:
-        self._last: dict[str, Histogram] = {}
+        self._last: dict[str, Distribution] = {}
 
     def read(self, request: Any, dialect: Dialect) -> list[Reading]:
         readings: list[Reading] = []
@@ -73,11 +73,11 @@ class Meters:
                 values = self._distribution(name, kind, point, series, delta)
             readings.append((series, point.time_unix_nano or None, values))
 
-    def _distribution(self, name: str, kind: str, point: Any, series: Series, delta: bool) -> Document:
+    def _distribution(self, name: str, kind: str, point: Any, series: AgentSeries, delta: bool) -> Document:
         values = {f"{name}_count": _rate(point.count, point) if delta else point.count}
         if kind == "summary":
             return values | {f"{name}_p{each.quantile * 100:g}": each.value for each in point.quantile_values}
-        histogram: Histogram | None = Histogram.of(point, kind)
+        histogram: Distribution | None = Distribution.of(point, kind)
         if histogram and not delta:
             last = self._last.get(series.key)
             if last is None or last.time < histogram.time:
@@ -100,8 +100,8 @@ def _origin(dialect: Dialect, resource: Hashable, scope: str) -> _Origin:
 
 
 @remembered
-def _series(origin: _Origin, name: str, attributes: Hashable, counters: Counters) -> Series:
+def _series(origin: _Origin, name: str, attributes: Hashable, counters: Counters) -> AgentSeries:
     own = origin.dialect.attributes(attributes) | ({"otel.scope.name": origin.scope} if origin.scope else {})
     tags = {tag: value for tag, value in origin.resource.items() if not tag.startswith(DESCRIPTIVE)} | own
     described = {"name": name, **origin.resource, **own}
-    return Series(origin.dialect.format, keys.series(name, tags), described, counters)
+    return AgentSeries(origin.dialect.format, keys.series(name, tags), described, counters)
