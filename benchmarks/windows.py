@@ -10,6 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import confluent_kafka as ck
 import numpy as np
 
 from benchmarks import kafka_rate
@@ -64,15 +65,19 @@ def consumed_rate(broker, program, source, total, longest):
         return program(*arguments)
 
     with kafka_rate.running(broker, noting, "confluent-kafka", source) as (process, _):
+        config = {"bootstrap.servers": broker.address, "isolation.level": "read_uncommitted", "log_level": 0}
+        watcher = ck.Consumer(config | {"group.id": groups[0]})  # It reads the offsets, and never joins.
+        places = [ck.TopicPartition(source, number) for number in range(kafka_rate.PARTITIONS)]
         while len(commits) < 3 or commits[-1][1] - commits[0][1] < longest:
             time.sleep(0.05)
             if process.poll() is not None or time.monotonic() > deadline:
                 raise SystemExit(f"{program.__name__} ended early or stalled, after {len(commits)} commits")
-            if (count := sum(max(offset, 0) for offset in broker.committed(groups[0]).values())) >= total:
+            if (count := sum(max(each.offset, 0) for each in watcher.committed(places, 60))) >= total:
                 break
             if count > (commits[-1][0] if commits else 0):
                 cpu = sum(sum(each.cpu_times()[:2]) for each in (process, *process.children(recursive=True)))
                 commits.append((count, time.monotonic(), cpu))
+        watcher.close()
     if len(commits) < 2:
         raise SystemExit(f"{program.__name__} finished too soon to be timed; raise --events")
     count, wall, cpu = np.subtract(commits[-1], commits[0])
