@@ -15,7 +15,7 @@ from streamer.logs import printable
 from streamer.offline.replay import Replay, open_state
 from streamer.report import model
 from streamer.report.recording import Recording
-from streamer.report.series import Series
+from streamer.report.series import KeySeries
 from streamer.rulebook import Rulebook
 from streamer.settings import Settings
 from streamer.sources import Source
@@ -164,7 +164,7 @@ def _choose(names: list[str], ranking: np.ndarray, selection: Selection) -> list
 
 @np.errstate(all="ignore")  # Values near the largest float overflow, and become gaps on the page.
 def _describe(recording: Recording, key: int, found: tuple[Portrait, str] | None, budget: int) -> dict:
-    series = Series(recording, key)
+    series = KeySeries(recording, key)
     features = series.most_blamed(found[0].features if found else recording.features)
     shown = features[:MAX_FEATURES]
     spare = [name for name in series.blamed_in_table() if name not in shown][:MAX_SPARE_FEATURES]

@@ -8,7 +8,16 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 import numpy as np
 
-from streamer.batch import ALERT_NAMES, CAUSE_NAMES, KINDS, MAX_REASONS, Batch, Messages, Results, Verdicts
+from streamer.batch import (
+    ALERT_NAMES,
+    CAUSE_NAMES,
+    KIND_NAMES,
+    MAX_REASONS,
+    Batch,
+    Messages,
+    Results,
+    Verdicts,
+)
 from streamer.detector.runner import blank_verdicts
 
 _EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
@@ -92,14 +101,14 @@ def _fill(v: Verdicts, batch: Batch, row: int, record: _Record, opened: int | No
     if opened is not None:  # Records do not count a key's points, but any number tells incidents apart.
         v.opened_point[row], v.opened_time[row] = abs(opened) + 1, opened
     v.why_feature[row] = -1
-    known = [each for each in record.why if each.feature in batch.features and each.kind in KINDS]
+    known = [each for each in record.why if each.feature in batch.features and each.kind in KIND_NAMES]
     for place, reason in enumerate(known[:MAX_REASONS]):
         cells = (
             batch.features.index(reason.feature),
             reason.value,
             reason.expected,
             reason.share,
-            KINDS.index(reason.kind),
+            KIND_NAMES.index(reason.kind),
         )
         for column, cell in zip(v.why, cells, strict=True):
             column[row, place] = cell

@@ -12,7 +12,7 @@ from streamer.incidents import IncidentLog, Rows, rows_of
 Floats = NDArray[np.float64]
 
 
-class Blame(NamedTuple):
+class ReasonColumns(NamedTuple):
     """The reasons for each anomaly: (anomalies, MAX_REASONS), in input order."""
 
     feature: NDArray[np.int32]  # A place in the recording's features; -1 after the last reason.
@@ -55,7 +55,7 @@ class Recording:
         )
         self.incidents = log.incidents
         self.incident_keys = self.key[rows_of(incident.first for incident in self.incidents)]
-        self._blame = Blame._make(np.concatenate(column) for column in zip(*blame, strict=True))
+        self._blame = ReasonColumns._make(np.concatenate(column) for column in zip(*blame, strict=True))
         self._anomalous_rows = np.flatnonzero(self.anomaly)
         self._block_starts = np.cumsum([0, *(len(block.rates) for block in self._blocks)])
         self._by_key = np.argsort(self.key, kind="stable")
@@ -65,9 +65,9 @@ class Recording:
     def rows_of(self, key: int) -> Rows:
         return self._by_key[self._key_starts[key] : self._key_starts[key + 1]]
 
-    def blame(self, anomalous_rows: Rows) -> Blame:
+    def blame(self, anomalous_rows: Rows) -> ReasonColumns:
         places = np.searchsorted(self._anomalous_rows, anomalous_rows)
-        return Blame._make(column[places] for column in self._blame)
+        return ReasonColumns._make(column[places] for column in self._blame)
 
     def why(self, anomalous_row: int) -> list[Reason]:
         return reasons(self.features, (column[0] for column in self.blame(np.array([anomalous_row]))))

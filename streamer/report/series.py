@@ -18,7 +18,7 @@ MAX_ESCALATIONS = 5  # Listed for one incident: the last.
 SPARE_POINTS = 200  # For a line that is drawn only because some lesser incident blames it.
 
 
-class Series:
+class KeySeries:
     """`x` is in milliseconds since the epoch, or is the offset where the points have no times."""
 
     def __init__(self, recording: Recording, key: int) -> None:
