@@ -37,6 +37,7 @@ class Bank:
         self.seen = np.zeros(1, np.int64)  # When the key last had a point, on the scorer's clock.
         self.gaps = np.zeros(1, np.int64)  # How long it had been silent by then; 0 if that is not known.
         self.changed = np.zeros(1, np.bool_)  # Since the last snapshot.
+        self.owed = np.zeros(1, np.bool_)  # To a snapshot that is being written.
         self.model_bytes = sum(array.nbytes for array in self._arrays()) + KEY_OVERHEAD
 
     def __len__(self) -> int:
@@ -77,7 +78,7 @@ class Bank:
         return holes
 
     def _arrays(self) -> tuple[NDArray, ...]:
-        return self.codes, self.seen, self.gaps, self.changed, self.bytes
+        return self.codes, self.seen, self.gaps, self.changed, self.owed, self.bytes
 
     def _resize(self, capacity: int) -> None:
         def resized(array: NDArray) -> NDArray:
@@ -85,6 +86,6 @@ class Bank:
             fresh[: len(self)] = array[: len(self)]
             return fresh
 
-        self.codes, self.seen, self.gaps, self.changed, data = map(resized, self._arrays())
+        self.codes, self.seen, self.gaps, self.changed, self.owed, data = map(resized, self._arrays())
         self.rows = data.view(self.rows.dtype)[:, 0]
         self.models = layout.parts_of(self.rows)

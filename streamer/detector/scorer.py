@@ -13,6 +13,7 @@ from streamer.batch import Batch, Verdicts
 from streamer.detector import eviction, features, frozen, views
 from streamer.detector.bank import Bank
 from streamer.detector.runner import Runner, blank_verdicts
+from streamer.detector.snapshot import Snapshot
 from streamer.detector.table import NOWHERE, Table
 from streamer.model import network
 from streamer.model.plan import Plan, Rows, Weights
@@ -61,6 +62,9 @@ class Scorer:
         self._spill = Spill(settings.state.retention_seconds)
         self._store: Store = self._spill if store is None else store
         self.runner = Runner(settings, weights or network.trained())
+        self.saving: Snapshot | None = (
+            None  # One that is under way. Only `score` may change models meanwhile.
+        )
         self._clock = 0
         self._evictions = self._reloads = 0
         self._lock = threading.Lock()  # Held while the table changes shape.
@@ -75,6 +79,8 @@ class Scorer:
         for plan, queues in self.runner.parts(batch):
             places, used = self.table.find(batch.keys), queues.heads < queues.ends
             known = (used & (places != NOWHERE)).nonzero()[0]
+            if self.saving:
+                self.saving.preserve(places[known])
             self._drain(batch, plan, points, queues, known, places[known], verdicts)
             newcomers = (used & (places == NOWHERE)).nonzero()[0]
             at_once = max(MAX_NEW_CELLS // max(len(batch.features), 1), 1)
@@ -114,6 +120,11 @@ class Scorer:
         """Take out of memory models that the store has deleted."""
         with self._lock:
             self.table.forget(keys)
+
+    def is_changed(self, key: str) -> bool:
+        """Whether memory has a newer model of the key than the store."""
+        bank, slot = self.table.locate(key) if key in self.table.places else (None, 0)
+        return bank is not None and bool(bank.changed[slot])
 
     def reset(self, keys: Sequence[str]) -> None:
         """Give these keys models that know nothing, not even their features."""
@@ -229,6 +240,8 @@ class Scorer:
     def _make_room(self) -> None:
         if self.table.bytes_used <= self.max_bytes:
             return
+        if self.saving:
+            self.saving.finish()
         for bank, slots in eviction.choose(list(self.table.banks.values()), self.max_bytes, self._clock):
             unsaved = slots if self._store is self._spill else slots[bank.changed[slots]]
             self._store.shelve({bank.keys[slot]: self.table.export(bank, slot) for slot in unsaved.tolist()})

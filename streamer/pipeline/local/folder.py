@@ -14,13 +14,13 @@ from streamer.detector.scorer import Scorer
 from streamer.errors import StreamerError
 from streamer.notify import Notifier
 from streamer.pipeline.local.commands import FolderCommander
+from streamer.pipeline.local.saver import Saver
 from streamer.pipeline.stages import Stages
 from streamer.sink import Sink
 from streamer.sources import Source
 from streamer.state import inferred_key
 from streamer.state.sqlite import SqliteStore
 from streamer.status import Status
-from streamer.wording import count
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +43,7 @@ class StateFolder:
         self._store = SqliteStore(state.dir, read_only=state.frozen) if state.dir else None
         self._kept = None if state.frozen else self._store
         self._stored_keyed: set[bool] = set()  # Whether the stored models have keys.
+        self._saver: Saver | None = None
         self._saved: object = None
 
     @property
@@ -62,6 +63,7 @@ class StateFolder:
         running = Running(self._notifier, self._stages.forget)
         self._controls = Controls(self._scorer, Journal.load(notes.get(NOTE)), running)
         if self._kept:
+            self._saver = Saver(self._kept, self._scorer, self._status)
             self._resume(notes)
         self._status.restoring, self._status.restore_progress = False, 1.0
         return self._scorer, self._stages
@@ -84,10 +86,11 @@ class StateFolder:
                 )
         self.admitted = True
 
-    def save(self, position: bytes, *, last: bool = False) -> None:
+    def save(self, position: bytes, *, last: bool = False, wait: bool = True) -> None:
         """Call this only once the sinks have delivered all that precedes `position`."""
-        if not self._kept:
+        if not self._saver:
             return
+        self._saver.finish()
         marks = {} if last else {name: mark for sink in self._sinks for name, mark in sink.marks().items()}
         notes = {
             OUTPUTS: msgspec.msgpack.encode({self._source.position_name: marks}),
@@ -98,15 +101,24 @@ class StateFolder:
             **inferred_key.note(self._source.inferred_key),
         }
         if (current := (self._status.points, notes)) != self._saved:
-            self._kept.put(self._scorer.snapshot())
-            if expired := self._kept.expire(self._settings.state.retention_seconds):
-                self._scorer.drop(expired)
-                log.info("deleted %s, silent for state.retention_seconds", count(len(expired), "model"))
-            self._kept.save((), notes)
+            self._saver.begin(notes)
             self._saved = current
-        self._status.snapshot_time = time.time()
+        else:
+            self._status.snapshot_time = time.time()
+        if wait:
+            self._saver.finish()
+
+    @property
+    def saving(self) -> bool:
+        return self._scorer.saving is not None
+
+    def advance(self) -> bool:
+        """Go on with a snapshot that was not waited for. Returns whether there is more to do at once."""
+        return self._saver is not None and self._saver.advance()
 
     def close(self) -> None:
+        if self._saver:
+            self._saver.close()
         if self._store:
             self._store.close()
 

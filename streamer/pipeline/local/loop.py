@@ -53,9 +53,14 @@ def run(
                 delivery.wait()
                 status.heartbeat = time.monotonic()
                 notifier.report(idle=True)
-            if time.monotonic() - saved >= settings.state.snapshot_seconds:
-                settle()
+            if folder.saving:
                 saved = time.monotonic()
+            elif time.monotonic() - saved >= settings.state.snapshot_seconds:
+                delivery.flush()
+                folder.save(position, wait=False)
+                saved = time.monotonic()
+            while folder.advance() and not arrivals.waiting:
+                status.heartbeat = time.monotonic()
 
         stopped = stop.is_set()
         score(stages.process([], last=not folder.keeps), time.monotonic())

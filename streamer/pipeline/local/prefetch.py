@@ -45,6 +45,10 @@ class Prefetch:
                     return
                 yield arrival
 
+    @property
+    def waiting(self) -> bool:
+        return not self._queue.empty()
+
     def close(self) -> None:
         """End the thread, which must not be inside a decoder when the interpreter exits."""
         self._stop.set()

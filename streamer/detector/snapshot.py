@@ -1,0 +1,44 @@
+"""Writes the models as they were at one moment, a few at a time, while scoring goes on."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamer.detector.bank import Bank
+from streamer.detector.table import Table
+
+
+class Snapshot:
+    """It owes every model that had changed by its start, and writes one before that changes again.
+
+    `finish` must write and commit all of it. The scorer calls that before it gives the store anything newer.
+    """
+
+    def __init__(
+        self, table: Table, write: Callable[[Mapping[str, bytes]], None], finish: Callable[[], None]
+    ) -> None:
+        self.finish = finish
+        self._table, self._write = table, write
+        for bank in table.banks.values():
+            bank.owed[:], bank.changed[:] = bank.changed, False
+
+    def preserve(self, places: NDArray[np.int64]) -> None:
+        """These models are about to change."""
+        for bank, _, slots in self._table.by_bank(places):
+            self._pay(bank, slots[bank.owed[slots]])
+
+    def advance(self, max_bytes: int) -> bool:
+        """Write some models. Returns whether none is still owed."""
+        for bank in self._table.banks.values():
+            owed, count = np.flatnonzero(bank.owed), max(max_bytes // bank.model_bytes, 1)
+            self._pay(bank, owed[:count])
+            max_bytes -= len(owed) * bank.model_bytes
+            if max_bytes < 0:
+                return False
+        return True
+
+    def _pay(self, bank: Bank, slots: NDArray[np.int64]) -> None:
+        if len(slots):
+            self._write({bank.keys[slot]: self._table.export(bank, slot) for slot in slots.tolist()})
+            bank.owed[slots] = False
