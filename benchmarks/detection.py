@@ -2,41 +2,45 @@
 
 Usage: python -m benchmarks.detection DATA [--ablate]
 
-DATA has the folders nab, servers, skab and tabular, each of gzipped CSV files with a `label` column
-(1 anomalous, 0 normal, -1 unlabelled) and, if the rows are in time, a `timestamp` column.
+DATA has a folder for each suite, of gzipped CSV files with a `label` column (1 anomalous, 0 normal,
+-1 unlabelled) and, if the rows are in time, a `timestamp` column. For each row of the ablation, the
+weights are trained again without that part's inputs.
 """
 
 import argparse
-import multiprocessing
-import os
-import tempfile
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from sklearn.metrics import average_precision_score
 
+from streamer.batch import ESCALATED, FIRING
+from streamer.model import evidence, network, pooling, signals
+from streamer.model.lanes import WIDTH
+from streamer.model.plan import Weights
+from streamer.model.work import GAUGE_INPUTS
+from training import examples
+from training.recipe import Omission, train
+
 SLACK = 10  # Points by which an alert may miss a labelled incident and still catch it.
 FALSE_ALERT_WEIGHT = 0.11  # NAB's standard profile.
-NEVER = 1e9
-COLUMNS = ("NAB score", "nab AP", "nab F1", "servers AP", "servers F1", "skab AP", "skab F1", "tabular AP")
+ABLATION_STREAMS = 2400
 
-# What each row takes out: views by their lanes, and constants with the values that turn a rule off.
+
+def measures_of(*lanes: int, gauge: int = 0) -> tuple[int, ...]:
+    return tuple(gauge * GAUGE_INPUTS + at + lane for at in range(0, GAUGE_INPUTS, WIDTH) for lane in lanes)
+
+
 ABLATIONS = {
-    "k-means view": ((1,), {}),
-    "Map view": ((2,), {}),
-    "Both prototype views": ((1, 2), {"evidence.UNFAMILIAR_EACH": 0.0, "evidence.UNFAMILIAR_SHARE": 0.0}),
-    "Value view": ((0,), {}),
-    "Jump view": ((3,), {}),
-    "Season and drift views": ((4, 6), {}),
-    "Level view": ((5,), {}),
-    "Roughness view": ((7,), {}),
-    "Breadth": ((), {"evidence.BREADTH_BASE": NEVER}),
-    "Echo": ((), {"evidence.ECHO_SHARE": 0.0}),
-    "Allowance for white noise": ((), {"envelope.ALLOWANCES": (0.0,) * 8}),
-    "Holding back": ((), {"episodes.RECURRING_AFTER": 0}),
-    "Learning what recurs": ((), {"episodes.RECURRING_AFTER": int(NEVER)}),
+    "Nothing": Omission(),
+    "The prototypes": Omission(
+        (
+            *measures_of(signals.CLUSTER),
+            *measures_of(signals.SHAPE, signals.ODD_SHAPE, gauge=1),
+            evidence.SHAPE_MASS,
+        ),
+        (*measures_of(signals.CENTRE, signals.CROWD, signals.MAP), *pooling.PLACE),
+    ),
 }
 
 
@@ -61,44 +65,35 @@ def nab_points(alerts: np.ndarray, labels: np.ndarray, counted_from: int) -> flo
     return points
 
 
-def measure(folder: Path) -> list[float]:
-    from streamer import Detector
-
-    precisions, caught, incidents, false, nab = [], 0, 0, 0, 0.0
+def measure(folder: Path, weights: Weights) -> str:
+    """AUC-PR and incident F1, or alerts a week where nothing is labelled anomalous."""
+    precisions, caught, incidents, false, nab, weeks = [], 0, 0, 0, 0.0, 0.0
     for path in sorted(folder.glob("*.csv.gz")):
         frame = pd.read_csv(path)
-        labels = frame.pop("label").to_numpy()
-        found, first = Detector().detect(frame), min(int(0.15 * len(labels)), 750)  # NAB's probation.
+        labels, stamps = (
+            frame.pop("label").to_numpy(),
+            frame.pop("timestamp") if "timestamp" in frame else None,
+        )
+        times = np.full(len(frame), "NaT", "datetime64[us]")
+        if stamps is not None:
+            times = pd.to_datetime(stamps, unit="s" if stamps.dtype.kind in "if" else None).to_numpy(
+                times.dtype
+            )
+            weeks += np.ptp(times) / np.timedelta64(1, "W")
+        _, found = examples.run(frame.to_numpy(float), times, weights, kept_rows=1)
+        first = min(int(0.15 * len(labels)), 750)  # NAB's probation.
         counted = (labels >= 0) & (np.arange(len(labels)) >= first)
         if labels[counted].any():
             precisions.append(average_precision_score(labels[counted], np.nan_to_num(found.score[counted])))
-        alerts = np.flatnonzero(found.firing)
+        alerts = np.flatnonzero(np.isin(found.alert, (FIRING, ESCALATED)))
         near = [(alerts >= start - SLACK) & (alerts < end + SLACK) for start, end in spans(labels, first)]
         caught, incidents = caught + sum(hits.any() for hits in near), incidents + len(near)
         false += (counted[alerts] & (sum(near) == 0)).sum()
         nab += nab_points(alerts, labels, first) if folder.name == "nab" else 0
-    figures = [np.mean(precisions), 2 * caught / (caught + incidents + false)]
-    return {"nab": [50 * nab / incidents, *figures], "tabular": figures[:1]}.get(folder.name, figures)
-
-
-def row(data: Path, title: str, views: tuple[int, ...], constants: dict[str, object]) -> str:
-    """Runs in a new process, because kernels take in the constants when they are compiled."""
-    with tempfile.TemporaryDirectory() as os.environ["NUMBA_CACHE_DIR"]:
-        from streamer.model import envelope, evidence
-
-        envelope.GATES = tuple(NEVER if view in views else gate for view, gate in enumerate(envelope.GATES))
-        evidence.RARITY_WEIGHTS = tuple(
-            weight * (view not in views) for view, weight in enumerate(evidence.RARITY_WEIGHTS)
-        )
-        for path, value in constants.items():
-            module, name = path.split(".")
-            owner = import_module(f"streamer.model.{module}")
-            assert hasattr(owner, name), path
-            setattr(owner, name, value)
-        nab, *others = (
-            figure for suite in ("nab", "servers", "skab", "tabular") for figure in measure(data / suite)
-        )
-    return f"| {title} | {nab:.1f} | " + " | ".join(f"{figure:.3f}" for figure in others) + " |"
+    if not incidents:
+        return f"{false / weeks:.2f} a week"
+    text = f"{np.mean(precisions):.2f} / {2 * caught / (caught + incidents + false):.2f}"
+    return {"nab": f"{text}; {50 * nab / incidents:.0f}", "tabular": text[:4]}.get(folder.name, text)
 
 
 def main() -> None:
@@ -108,13 +103,17 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--ablate", action="store_true")
     options = parser.parse_args()
-    variants = {"Nothing": ((), {})} | (ABLATIONS if options.ablate else {})
-    print("| Taken out | " + " | ".join(COLUMNS) + " |\n" + "|---" * (1 + len(COLUMNS)) + "|")
-    with multiprocessing.get_context("spawn").Pool(maxtasksperchild=1) as pool:
-        print(
-            *pool.starmap(row, [(options.data, title, *variant) for title, variant in variants.items()], 1),
-            sep="\n",
-        )
+    suites = sorted(path for path in options.data.iterdir() if path.is_dir())
+    print(
+        "| Taken out | "
+        + " | ".join(suite.name for suite in suites)
+        + " |\n"
+        + "|---" * (1 + len(suites))
+        + "|"
+    )
+    for title, omission in ABLATIONS.items() if options.ablate else [("As shipped", None)]:
+        weights = network.trained() if omission is None else train(ABLATION_STREAMS, 0, omission)
+        print(f"| {title} | " + " | ".join(measure(suite, weights) for suite in suites) + " |", flush=True)
 
 
 if __name__ == "__main__":

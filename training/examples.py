@@ -5,25 +5,28 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
-from scipy.ndimage import maximum_filter1d
+from scipy.ndimage import minimum_filter1d
 
 from streamer.batch import Batch, Verdicts
 from streamer.detector.scorer import Scorer
-from streamer.model import signals
-from streamer.model.evidence import FEATURE_WARM_UP
+from streamer.model import gauges, pooling, signals
+from streamer.model.evidence import FEATURE_WARM_UP, SINCE_CHANGE
 from streamer.model.lanes import WIDTH
 from streamer.model.plan import Weights
 from streamer.model.work import GAUGE_INPUTS, Work, workspace
 from streamer.settings import Settings
-from training.faults import ADAPTING, NORMAL, TROUBLE, UNKNOWN
-from training.fitting import logits
-from training.streams import Stream
+from training.faults import ADAPTING, AFTERMATH, NORMAL, TROUBLE, UNKNOWN
+from training.streams import Stream, stream
 
 Floats = NDArray[np.float32]
 
-SINCE_CHANGE = 2 * GAUGE_INPUTS + 2 * WIDTH + 1  # Among a feature's inputs.
-FAULT_WEIGHT = 2.0  # Against a false alarm of the same length.
-LEAST_CHANCE = 0.01  # That a normal point is kept.
+PAST_HABIT = gauges.TO_HABIT + np.arange(WIDTH)  # Among a gauge's inputs.
+LASTING = gauges.TO_LONG_HABIT + np.array([signals.BASE, GAUGE_INPUTS + signals.LEVEL])
+GROWN_POINTS = 300
+FAULT_WEIGHT = 2.2  # Of a fault's first point, in normal points.
+AFTERMATH_RISK = 0.5
+TABLE_WEIGHT = 0.15  # Tables have far more anomalies than other streams.
+LEAST_CHANCE = 0.012  # That a normal point is kept.
 
 
 class Examples(NamedTuple):
@@ -32,59 +35,93 @@ class Examples(NamedTuple):
     weights: Floats
 
 
-def point_logits(weights: Weights, inputs: Floats) -> Floats:
-    return inputs[:, GAUGE_INPUTS] + logits(weights.point, inputs)
-
-
-def run(stream: Stream, weights: Weights) -> tuple[Work, Verdicts]:
-    """Score a stream, keeping the networks' inputs for every point."""
-    count, width = stream.values.shape
+def run(
+    values: NDArray[np.float64], times: NDArray[np.datetime64], weights: Weights, kept_rows: int | None = None
+) -> tuple[Work, Verdicts]:
+    """Score a stream, keeping the networks' inputs for every point, or for the last `kept_rows`."""
+    count, width = values.shape
     names = tuple(f"{j:03}" for j in range(width))
     scorer = Scorer(Settings(), weights=weights)
     bank, _ = scorer.table.add([""], names)
-    bank.work = workspace(width, count)
-    batch = Batch(np.arange(count), stream.times, [""], np.zeros(count, np.int32), names, stream.values)
+    bank.work = workspace(width, kept_rows or count)
+    batch = Batch(np.arange(count), times, [""], np.zeros(count, np.int32), names, values)
     return bank.work, scorer.score(batch)
 
 
 def settled(stream: Stream, work: Work) -> Stream:
     """A lasting change is normal from when the model accepts it, which does not depend on any weights."""
     places, labels = np.arange(len(stream.labels))[:, None], stream.feature_labels
-    accepting = np.diff(work.feature_inputs[:, :, SINCE_CHANGE], axis=0, prepend=0) < 0
+    since = work.feature_inputs[:, :, SINCE_CHANGE]
+    accepting = (np.diff(since, axis=0, prepend=0) < 0) & np.isfinite(stream.values)
     accepted, changed = (np.maximum.accumulate(places * at) for at in (accepting, stream.changes))
+    onsets = np.maximum.accumulate(places * np.isin(labels, (NORMAL, ADAPTING)))
+    spent = (labels >= TROUBLE) & (accepted > onsets)
+    labels = np.where(spent, UNKNOWN, labels)
     waiting = (labels == ADAPTING) & (accepted <= changed)
     whole = np.where(stream.labels == ADAPTING, UNKNOWN * waiting.any(axis=1), stream.labels)
-    return stream._replace(
-        feature_labels=np.where(labels == ADAPTING, UNKNOWN * waiting, labels), labels=whole
+    whole = np.where((whole >= TROUBLE) & spent.any(axis=1) & (labels < TROUBLE).all(axis=1), UNKNOWN, whole)
+    labels = np.where(labels == ADAPTING, UNKNOWN * waiting, labels)
+    return (
+        stream._replace(feature_labels=labels, labels=whole)
+        if stream.kind == "table"
+        else _fair(stream, work, labels, whole)
     )
 
 
-def of_features(stream: Stream, work: Work, rng: Generator) -> list[Examples]:
-    found = []
-    for j, labels in enumerate(settled(stream, work).feature_labels.T):
+def _fair(stream: Stream, work: Work, labels: NDArray[np.int8], whole: NDArray[np.int8]) -> Stream:
+    """Relabel what someone who knew only the past could not call normal.
+
+    Twice the record is trouble, whatever made it. What has long been far beyond habit is unknown.
+    """
+    ratios = (
+        2
+        ** work.feature_inputs[:, :, [*(gauges.TO_RECORD + np.array([signals.BASE, signals.SLOW])), *LASTING]]
+        - 1
+    )
+    grown = np.arange(len(labels))[:, None] > GROWN_POINTS
+    beyond = (labels == NORMAL) & (ratios[:, :, :2].min(axis=2) > 2)
+    lasting = minimum_filter1d((ratios[:, :, 2] > 3) | (ratios[:, :, 3] > 4), 9, axis=0, origin=4)
+    doubted = beyond | ((labels == NORMAL) & lasting)
+    labels = np.where(beyond & grown, TROUBLE, np.where(doubted, UNKNOWN, labels))
+    if stream.kind != "glitchy":
+        whole = np.where((whole == NORMAL) & doubted.any(axis=1), UNKNOWN, whole)
+    return stream._replace(feature_labels=labels, labels=whole)
+
+
+def of_features(weights: Weights, seed: int) -> Examples:
+    one, rng, found = stream(seed, wide_share=0.1), np.random.default_rng([seed, 1]), []
+    work, _ = run(one.values, one.times, weights)
+    for j, labels in enumerate(settled(one, work).feature_labels.T):
         inputs = work.feature_inputs[:, j]
-        habits = (
-            inputs[:, 2 * WIDTH : 3 * WIDTH],
-            inputs[:, GAUGE_INPUTS + 2 * WIDTH : GAUGE_INPUTS + 3 * WIDTH],
-        )
-        unusual = np.maximum(habits[0].max(axis=1), habits[1].max(axis=1))
+        unusual = inputs[:, np.r_[PAST_HABIT, GAUGE_INPUTS + PAST_HABIT]].max(axis=1)
         usable = inputs.any(axis=1) & (np.arange(len(labels)) > FEATURE_WARM_UP)
         found.append(
-            _sample(inputs, labels, usable, (unusual / 1.9) ** 6, stream.values.shape[1] ** -0.5, rng)
+            _sample(one, inputs, labels, usable, (unusual / 2.1) ** 6, one.values.shape[1] ** -0.5, rng)
         )
-    return found
+    return joined(found)
 
 
-def of_points(stream: Stream, work: Work, verdicts: Verdicts, rng: Generator) -> Examples:
-    inputs = work.point_inputs
-    unusual = (
-        np.exp(inputs[:, GAUGE_INPUTS] + 3)
-        + (inputs[:, 2 * WIDTH : 3 * WIDTH][:, : signals.WORST].max(axis=1) / 2) ** 8
-    )
-    return _sample(inputs, settled(stream, work).labels, np.isfinite(verdicts.score), unusual, 1.0, rng)
+def of_points(weights: Weights, seed: int) -> Examples:
+    one, rng = stream(seed, wide_share=1), np.random.default_rng([seed, 1])
+    work, verdicts = run(one.values, one.times, weights)
+    inputs, labels, usable = work.point_inputs, settled(one, work).labels, np.isfinite(verdicts.score)
+    far = inputs[:, PAST_HABIT[: signals.WORST]].max(axis=1)
+    unusual = np.exp(inputs[:, pooling.LOGITS] + 2) + (far / 2) ** 8
+    return _sample(one, inputs, labels, usable, unusual, TABLE_WEIGHT if one.kind == "table" else 1.0, rng)
+
+
+def joined(parts: list[Examples]) -> Examples:
+    return Examples(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _fault_weight(one: Stream) -> float:
+    """A slow stream has few points in a week, so at the same alerts a week it can afford to be keener."""
+    step = np.median(np.diff(one.times)) / np.timedelta64(5, "m")
+    return FAULT_WEIGHT * (min(step, 12) ** 0.45 if step > 1 else 1)
 
 
 def _sample(
+    one: Stream,
     inputs: Floats,
     labels: NDArray[np.int8],
     usable: NDArray[np.bool_],
@@ -92,23 +129,18 @@ def _sample(
     weight: float,
     rng: Generator,
 ) -> Examples:
-    """Keep normal points by `chance`, and weigh them up to match. Most are plainly normal.
+    """Keep normal points by `chance`, and weigh them up to match: most are plainly normal.
 
-    A run of n faulty or striking points pages once, so it weighs only the root of n.
+    A fault pages once, and should at once. So its n-th point weighs only 1 over the root of n.
     """
-    trouble, striking = labels == TROUBLE, (labels == NORMAL) & (chance > 1)
-    lengths = np.where(
-        trouble,
-        _run_lengths(labels != NORMAL, trouble),
-        _run_lengths(maximum_filter1d(striking, 5), striking),
-    )
-    chance = np.where(trouble, 1, np.clip(chance, LEAST_CHANCE, 1)) * np.minimum(1, 4 / np.sqrt(lengths))
+    root = np.ones(len(labels))
+    for label in (TROUBLE, AFTERMATH):
+        so_far = np.cumsum(labels == label)
+        root = np.where(
+            labels == label, np.sqrt(so_far - np.maximum.accumulate(so_far * (labels < TROUBLE))), root
+        )
+    chance = np.where(labels >= TROUBLE, np.minimum(1, 4 / root), np.clip(chance, LEAST_CHANCE, 1))
     kept = usable & (labels >= NORMAL) & (rng.random(len(labels)) < chance * weight)
-    weights = np.where(trouble, FAULT_WEIGHT, 1) / np.sqrt(lengths) / chance
-    return Examples(inputs[kept], trouble[kept].astype("f4"), weights[kept].astype("f4"))
-
-
-def _run_lengths(inside: NDArray[np.bool_], counted: NDArray[np.bool_]) -> NDArray[np.float64]:
-    """For each counted point, how many its run has; 1 for the others."""
-    runs = np.cumsum(np.diff(inside, prepend=False))
-    return np.where(counted, np.bincount(runs, counted)[runs], 1)
+    weights = np.where(labels == TROUBLE, _fault_weight(one), 1) / root / chance
+    targets = np.where(labels == AFTERMATH, AFTERMATH_RISK, labels == TROUBLE)
+    return Examples(inputs[kept], targets[kept].astype("f4"), weights[kept].astype("f4"))

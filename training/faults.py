@@ -13,7 +13,9 @@ from training.normal import Series
 from training.parts import Calendar, Floats, between, maybe, pulse, wander
 
 NORMAL, UNKNOWN, TROUBLE = 0, -1, 1
+AFTERMATH = 2  # A lull in a fault, or the time just after it: more trouble is likely.
 ADAPTING = -2  # Normal once the model has accepted the change.
+FRESH = 20  # Points for which a change shows by being sudden, however the level wanders.
 LASTING = 250  # Points of a change that are trouble, at the most: later it may have been accepted.
 
 
@@ -29,7 +31,7 @@ class Faulty:
         self.lasting = int(min(LASTING, max(2.5 * calendar.per_day, 8)))
         residual = series.values - series.course
         width = uniform_filter1d(np.abs(residual), 61) + 0.3 * np.abs(residual).mean() + 1e-12
-        width, narrowest = (width, 0.6) if series.width is None else (series.width, 0)
+        width, narrowest = (width, 0.5) if series.width is None else (series.width, 0)
         # How far it goes by habit on each side, point by point.
         rare = 0.0 if series.bursty else max(0.001, 1.5 / calendar.count)
         least = max(
@@ -52,11 +54,12 @@ class Faulty:
         near = self.labels[max(start - 12, 0) : span.stop + 12]
         if (
             span.stop <= start
-            or np.isin(near, (UNKNOWN, TROUBLE)).any()
+            or np.isin(near, (UNKNOWN, TROUBLE, AFTERMATH)).any()
             or self.changes[max(start - 3 * self.lasting, 0) :].any()
         ):
             return
-        kinds, chances = zip(*(CYCLE_FAULTS if self.series.period else FAULTS).items(), strict=True)
+        kinds, chances = zip(*self.series.faults.items(), strict=True)
+        size = min(size, 6) if self.series.total else size  # Or the sum would be far off for good.
         getattr(self, kind or self.rng.choice(kinds, p=np.divide(chances, sum(chances))))(span, size)
 
     def fair_labels(self) -> NDArray[np.int8]:
@@ -84,7 +87,9 @@ class Faulty:
     def storm(self, span: slice, size: float) -> None:
         span = self._at_least(span, 12)
         swings = wander(self.rng, _length(span), between(self.rng, 0.1, 2))
-        swings = np.abs(swings) if maybe(self.rng, 0.4) else swings
+        swings = (swings, np.abs(swings), np.maximum(swings - self.rng.uniform(0, 1), 0) * 2)[
+            self.rng.integers(3)
+        ]
         size = min(size, 8) * self.rng.uniform(0.4, 1)
         self._change(span, size * self.reach[1][span.start] * swings, 10)
 
@@ -121,16 +126,14 @@ class Faulty:
         self.series = self.series._replace(course=course)
         for reach in self.reach.values():
             reach[span] *= gain
-        self._last(span, span.start)
+        self._last(span, span.start + self.lasting)
 
     def leak(self, span: slice, size: float) -> None:
         span = self._at_least(span, int(self.lasting * between(self.rng, 0.3, 14)))
         change = np.linspace(0, max(size, 2) * self.reach[1][span.start], _length(span))
         self._change(span, change, 10**9, self._shows_slowly(change, change > 0.5 * self.reach[1][span]))
         if _length(span) > self.lasting:
-            shown = span.start + int(np.argmax(self.labels[span] == TROUBLE))
-            self._last(span, shown)
-            self.labels[shown + self.lasting : span.stop] = UNKNOWN
+            self._last(span, span.stop)
 
     def no_show(self, span: slice, size: float) -> None:
         """The level stays where it is, when it should have moved on."""
@@ -160,9 +163,9 @@ class Faulty:
         )[self.rng.integers(5)]
         self._distort(span, other - piece)
 
-    def _last(self, span: slice, shown: int) -> None:
+    def _last(self, span: slice, normal_from: int) -> None:
         """Both ends of a long change are changes to get used to."""
-        self.labels[shown + self.lasting : span.stop + 8 * self.lasting] = ADAPTING
+        self.labels[normal_from : span.stop + 8 * self.lasting] = ADAPTING
         self.changes[span.start] = self.changes[span.stop - 1] = True
 
     def _distort(self, span: slice, change: Floats) -> None:
@@ -176,10 +179,10 @@ class Faulty:
         self.labels[span.stop : span.stop + int(self.series.period)] = UNKNOWN
 
     def _shows_slowly(self, change: Floats | float, shows: np.ndarray) -> np.ndarray:
-        means = uniform_filter1d(self.series.values, 30)
+        means = uniform_filter1d(self.series.values, int(np.clip(self.calendar.per_day / 8, 3, 30)))
         lag = round(self.calendar.per_day) if 1 < self.calendar.per_day < len(means) / 4 else len(means) // 4
         moves = min(np.std(means[lag:] - means[:-lag]) / 1.4, means.std())
-        return shows & (np.abs(change) > 6 * moves)
+        return shows & (np.abs(change) > 5 * moves)
 
     def _change(self, span: slice, change: Floats, memory: int = 1, shows: np.ndarray | None = None) -> None:
         values = self.values[span] + change
@@ -189,6 +192,7 @@ class Faulty:
             residual = values - self.series.course[span]
             beyond = np.maximum(residual / self.reach[1][span], -residual / self.reach[-1][span])
             shows = (beyond > 1) & (beyond.max(initial=0) > 1.5) & (values != self.values[span])
+            shows &= self._shows_slowly(residual, shows) | (shows.cumsum() <= FRESH)
         self.values[span] = values
         self._label(span, shows, memory)
 
@@ -196,18 +200,15 @@ class Faulty:
         """Trouble where it shows, and for `memory` points after."""
         last = np.maximum.accumulate(np.where(shows, np.arange(len(shows)), -(10**10)))
         self.labels[span] = np.where(np.arange(len(shows)) - last < memory, TROUBLE, UNKNOWN)
-        after = self.labels[span.stop : span.stop + min(len(shows) // 2, 40)]
+        after = self.labels[span.stop : span.stop + min(5 + len(shows) // 2, 40)]
         after[after == NORMAL] = UNKNOWN
+        if shows.any():
+            end = span.stop - shows[::-1].argmax()
+            since = self.labels[span.start + shows.argmax() : end + min(5 + len(shows) // 6, 15)]
+            since[since == UNKNOWN] = AFTERMATH
 
     def _at_least(self, span: slice, length: int) -> slice:
         return slice(span.start, min(max(span.stop, span.start + length, span.start + 2), len(self.values)))
-
-
-FAULTS = {
-    "rise": 10, "dip": 4, "outage": 3, "storm": 1.5, "stuck": 0.6, "nudge": 1.2, "shift": 0.8, "leak": 0.7,
-    "no_show": 0.8,
-}  # fmt: skip
-CYCLE_FAULTS = {"warp": 6, "no_show": 3, "storm": 2, "stuck": 1, "rise": 2, "dip": 1, "shift": 0.2}
 
 
 def _length(span: slice) -> int:

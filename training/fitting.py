@@ -10,11 +10,12 @@ Floats = NDArray[np.float32]
 
 BATCH = 1024
 RATE = 0.006  # At the start; it falls to 0.
-DECAY = 0.05  # Of the weights, for each unit of rate. Small weights carry over better to real data.
-JITTER = 0.1  # Noise on the inputs, in their deviations, for the same reason.
+JITTER = 0.1  # Noise on the inputs, in their deviations, so that no weight leans on a quirk of the generator.
 
 
-def fit(inputs: Floats, targets: Floats, weights: Floats, offsets: Floats, steps: int, seed: int) -> Floats:
+def fit(
+    inputs: Floats, targets: Floats, weights: Floats, offsets: Floats, steps: int, decay: float, seed: int
+) -> Floats:
     """Minimise the weighted log loss of its output plus `offsets`. The result is as network.py reads it."""
     rng, mean, deviation = (
         np.random.default_rng(seed),
@@ -43,7 +44,7 @@ def fit(inputs: Floats, targets: Floats, weights: Floats, offsets: Floats, steps
             first += 0.1 * (gradient - first)
             second += max(0.005, 1 / step) * (gradient * gradient - second) + 1e-30
             layer -= rate * first / (np.sqrt(second) + 1e-9)
-            layer[1:] *= 1 - rate * DECAY
+            layer[1:] *= 1 - rate * decay
     layers[0][1:] /= deviation[:, None]
     layers[0][0] -= mean @ layers[0][1:]
     return np.vstack([*layers[:2], layers[2][1:].T, np.full(HIDDEN, layers[2][0, 0])]).astype("f4")

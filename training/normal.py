@@ -20,6 +20,21 @@ from training.parts import (
     wander,
 )
 
+# The chances of the methods of faults.Faulty.
+FAULTS = {
+    "rise": 10,
+    "dip": 4,
+    "outage": 3,
+    "storm": 2,
+    "stuck": 0.6,
+    "nudge": 1,
+    "shift": 0.8,
+    "leak": 0.4,
+    "no_show": 2.2,
+}
+GAUGE_FAULTS = FAULTS | {"nudge": 3, "leak": 3, "stuck": 1.2, "shift": 1.5, "no_show": 0}
+CYCLE_FAULTS = {"warp": 6, "no_show": 3, "storm": 2, "stuck": 1, "rise": 1, "dip": 0.5, "shift": 0.2}
+
 
 class Series(NamedTuple):
     values: Floats
@@ -28,6 +43,7 @@ class Series(NamedTuple):
     whole: bool = False  # Its values are whole numbers.
     width: Floats | None = None  # Of the noise, where that depends much on the time.
     bursty: bool = False  # Its largest bursts are normal too.
+    faults: dict[str, float] = FAULTS
     total: bool = False  # What is reported is the running sum.
 
 
@@ -39,7 +55,7 @@ def _habits(rng: Generator, calendar: Calendar, width: Floats | float, chance: f
             blips = events(
                 rng,
                 count,
-                between(rng, 20, min(1200, 30 + 2 * calendar.per_day)),
+                between(rng, 20, min(400, 30 + calendar.per_day)),
                 between(rng, 1, 12),
                 rng.uniform(0.15, 0.45),
             )
@@ -61,7 +77,7 @@ def traffic(rng: Generator, calendar: Calendar, load: Floats | None = None) -> S
         rate = rate + _habits(rng, calendar, np.sqrt(course), 0.4)
         return Series(rng.poisson(rate.clip(0, 1e9)) * 1.0, course, whole=True)
     width = between(rng, 0.004, 0.15) * level ** rng.choice([0, 0.5, 0.5, 1])
-    if calendar.per_day == 1 and maybe(rng, 0.3):
+    if calendar.per_day == 1 and maybe(rng, 0.35):
         width = width * np.where((calendar.seconds // 86_400 + 3) % 7 >= 5, between(rng, 2, 15), 1).clip(
             0, 0.25 / width.max()
         )
@@ -69,23 +85,23 @@ def traffic(rng: Generator, calendar: Calendar, load: Floats | None = None) -> S
     return Series(np.maximum(values, 0), level, width=width if calendar.per_day == 1 else None)
 
 
-def gauge(rng: Generator, calendar: Calendar) -> Series:
+def gauge(rng: Generator, calendar: Calendar, plain: bool = False) -> Series:
     """A temperature, a queue, or memory: level, but for drift."""
     count, course = calendar.count, np.full(calendar.count, between(rng, 6, 1000))
-    plain = maybe(rng, 0.4)
+    plain = plain or maybe(rng, 0.5)
     if not plain and maybe(rng, 0.7):
         course += between(rng, 0.3, 30) * (wander, swell)[rng.integers(2)](rng, count, between(rng, 10, 5000))
     if maybe(rng, 0.15):
         course += rng.choice([-1, 1, 1]) * between(rng, 0.001, 0.1) * np.arange(count)
-    if not plain and maybe(rng, 0.3):
-        course += between(rng, 1, 20) * demand(rng, calendar)
+    if maybe(rng, 0.2 if plain else 0.3):
+        course += between(rng, 1, 4 if plain else 20) * demand(rng, calendar)
     values = (
         course + noise(rng, count, 0.15 if plain else 0.5) + _habits(rng, calendar, 1, 0 if plain else 0.6)
     )
     if maybe(rng, 0.15):
         grain = between(rng, 0.5, 8)
-        return Series((values / grain).round(), course / grain, whole=True)
-    return Series(values, course)
+        return Series((values / grain).round(), course / grain, whole=True, faults=GAUGE_FAULTS)
+    return Series(values, course, faults=GAUGE_FAULTS)
 
 
 def latency(rng: Generator, calendar: Calendar, load: Floats | None = None) -> Series:
@@ -112,7 +128,7 @@ def latency(rng: Generator, calendar: Calendar, load: Floats | None = None) -> S
 
 def sparse(rng: Generator, calendar: Calendar) -> Series:
     """Errors, ratios of few requests, and work that comes in bursts."""
-    count, kind = calendar.count, rng.integers(4)
+    count, kind = calendar.count, rng.choice(3, p=[0.3, 0.35, 0.35])
     load = demand(rng, calendar) if kind == 1 or maybe(rng, 0.5) else np.ones(count)
     if kind == 0:
         rate = load * between(rng, 0.01, 3)
@@ -141,7 +157,7 @@ def chatter(rng: Generator, calendar: Calendar, load: Floats | None = None) -> S
     """Mentions, retries, or the slowest request: bursts of all sizes, and one brings on the next."""
     count, scale = calendar.count, min(1, max(calendar.per_day / 288, 0.1))
     level = (demand(rng, calendar) if load is None else load) if maybe(rng, 0.5) else np.ones(count)
-    gap, spread = between(rng, 8, 150) * scale + 3, rng.uniform(0.7, 1.4)
+    gap, spread = between(rng, 8, 250) * scale + 3, rng.uniform(0.7, 1.5)
     bursts = sum(events(rng, count, gap * k, between(rng, 1, 4) * k, spread) for k in (1, 3))
     calm = rng.choice([0, 1, 1]) * np.exp(between(rng, 0.1, 0.7) * wander(rng, count, between(rng, 0.3, 30)))
     values = level * (calm + between(rng, 0.3, 4) * calendar.note_firsts(bursts, 1))
@@ -180,19 +196,19 @@ def cycle(rng: Generator, calendar: Calendar) -> Series:
     else:
         wave = phase if kind == 3 else (phase < 1 / period) * 1.0
     wave = (wave - wave.min()) / np.ptp(wave)
-    calendar.note_firsts(turns < 3)
-    if jitter and maybe(rng, 0.3):  # Some beats are always of a second kind.
-        odd = rng.random(int(turns[-1]) + 1) < max(between(rng, 0.04, 0.2), period / 2000)
+    calendar.note_firsts((turns < 3) * 1.0)
+    if jitter and maybe(rng, 0.45):  # Some beats are always of a second kind.
+        odd = rng.random(int(turns[-1]) + 1) < max(between(rng, 0.05, 0.25), period / 1200)
         other = np.sin(rng.integers(2, 7) * np.pi * phase + rng.uniform(0, 7)) * np.sin(
             np.pi * phase
         ) ** between(rng, 2, 40)
-        wave = wave + between(rng, 0.3, 2.5) * other * calendar.note_firsts(odd[turns.astype(int)] * 1.0, 3)
+        wave = wave + between(rng, 0.3, 3.5) * other * calendar.note_firsts(odd[turns.astype(int)] * 1.0, 3)
     if jitter:
         wave = wave * np.exp(between(rng, 0.01, 0.2) * swell(rng, count, period * between(rng, 1, 8)))
         wave = wave + between(rng, 0.005, 0.2) * swell(rng, count, period * between(rng, 1, 20))
     course = wave - wave.min() + between(rng, 0.02, 5)
     width = between(rng, 0.002, 0.06) * (course / course.max()) ** rng.choice([0, 0, 1])
-    return Series(course + width * noise(rng, count, 0.25), course, period)
+    return Series(course + width * noise(rng, count, 0.25), course, period, faults=CYCLE_FAULTS)
 
 
 def total(rng: Generator, calendar: Calendar) -> Series:
@@ -211,14 +227,14 @@ def setting(rng: Generator, calendar: Calendar) -> Series:
 
 
 KINDS: dict[Callable[[Generator, Calendar], Series], float] = {
-    traffic: 0.31,
-    gauge: 0.2,
+    traffic: 0.3,
+    gauge: 0.18,
     latency: 0.14,
     chatter: 0.11,
     sparse: 0.1,
-    cycle: 0.09,
+    cycle: 0.11,
     total: 0.02,
-    setting: 0.03,
+    setting: 0.04,
 }
 
 

@@ -12,13 +12,13 @@ HOUR, DAY = 3600, 86_400
 PACES = (
     (1, 0.06, 800, 6000),
     (10, 0.04, 1500, 12_000),
-    (60, 0.2, 4000, 24_000),
-    (300, 0.3, 2000, 12_000),
+    (60, 0.2, 3000, 20_000),
+    (300, 0.3, 1500, 10_000),
     (900, 0.04, 1000, 6000),
     (1800, 0.03, 1000, 5000),
     (HOUR, 0.16, 400, 3000),
     (DAY, 0.08, 120, 800),
-    (0, 0.09, 1500, 10_000),
+    (0, 0.09, 1500, 12_000),
 )
 
 
@@ -46,7 +46,7 @@ class Calendar:
 
     def note_firsts(self, heights: Floats, times: int = 2) -> Floats:
         """Note the events that are well past all but `times - 1` of those before them. Returns `heights`."""
-        records, sizes = [0.0] * times, np.abs(heights)
+        records, sizes = [0.0] * min(times, 50), np.abs(heights)
         for start, end in np.flatnonzero(np.diff(sizes > 0, prepend=False, append=False)).reshape(-1, 2):
             if (peak := sizes[start:end].max()) > records[0]:
                 self._unforeseen[start : end + 3] |= peak > 1.5 * records[0]
@@ -172,10 +172,16 @@ def demand(rng: Generator, calendar: Calendar) -> Floats:
         level = level * np.exp(size * rng.uniform(0, 0.6) * swell(rng, count, per_day / between(rng, 4, 24)))
         level = level * np.exp(size * rng.uniform(0, 0.4) * wander(rng, count, per_day / between(rng, 4, 50)))
         for day in np.unique(days)[
-            rng.random(np.ptp(days) + 1) < 0.06 * (1 < per_day < 2000)
+            rng.random(np.ptp(days) + 1) < 0.1 * (1 < per_day < 2000)
         ]:  # Some days are just different.
-            bulge = np.exp(-(((calendar.seconds / DAY - day - rng.random()) / between(rng, 0.1, 0.8)) ** 2))
-            level = level * np.exp(2.5 * size * rng.normal() * bulge)
+            bulge = np.exp(-(((calendar.seconds / DAY - day - rng.random()) / between(rng, 0.05, 0.6)) ** 2))
+            level = level * np.exp(min(4 * size, 0.25) * rng.normal() * bulge)
+        if 1 < per_day < 2000 and maybe(rng, 0.5):  # Releases move the level.
+            moves = (rng.random(count) < 1 / (per_day * between(rng, 2, 10))) * rng.normal(
+                0, min(3 * size, 0.18), count
+            )
+            level = level * np.exp(moves.cumsum() - smoothed(moves.cumsum(), per_day * between(rng, 1, 10)))
+            calendar.note_firsts(np.convolve(moves != 0, np.ones(3))[:count], count)
     if maybe(rng, 0.3):
         level = level * np.exp(rng.normal(0.2, 0.6) * np.linspace(0, 1, count) * min(count / per_day / 30, 2))
     return level
@@ -186,7 +192,7 @@ def jobs(rng: Generator, calendar: Calendar) -> Floats:
     periods = [
         p
         for p in (300, 900, 1800, HOUR, HOUR, 6 * HOUR, DAY, DAY, DAY, 7 * DAY)
-        if 4 <= p / calendar.step <= calendar.count / 5
+        if 4 <= p / calendar.step <= (calendar.count / 5 if calendar.timed else 400)
     ]
     period = (rng.choice(periods) / calendar.step) if periods and maybe(rng, 0.85) else between(rng, 8, 400)
     values, course = (

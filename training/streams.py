@@ -1,5 +1,6 @@
 """Labelled streams: single series, systems of many, and tables of rows in no order."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from training import faults, normal
-from training.faults import ADAPTING, NORMAL, TROUBLE, UNKNOWN, Faulty
+from training.faults import ADAPTING, AFTERMATH, NORMAL, TROUBLE, UNKNOWN, Faulty
 from training.parts import Calendar, Floats, between, demand, events, maybe, noise, wander
 
 
@@ -30,7 +31,8 @@ def single(rng: Generator) -> Stream:
         else None
     )
     usual = faults.size(rng)
-    for start in faults.starts(rng, calendar) if maybe(rng, 0.9) else ():
+    starts = faults.starts(rng, calendar) if maybe(rng, 0.9) else np.zeros(0, int)
+    for start in np.sort(rng.permutation(starts)[: 3 if series.series.period else None]):
         size = usual * between(rng, 0.8, 1.6) if kind else faults.size(rng)
         series.add(start, faults.length(rng, calendar), size, kind)
     return _finish("single", rng, calendar, [series], series.fair_labels())
@@ -38,7 +40,7 @@ def single(rng: Generator) -> Stream:
 
 def system(rng: Generator) -> Stream:
     """Features that mostly follow the same load. An incident shows in some of them."""
-    width = int(between(rng, 2, 50)) if maybe(rng, 0.97) else 100
+    width = int(between(rng, 2, 50)) if maybe(rng, 0.96) else 100
     calendar = Calendar(rng, longest=max(1500, min(6000, 60_000 // width)))
     count, steady = calendar.count, calendar.per_day > 5000 or maybe(rng, 0.25)
     load = np.ones(count) if steady else demand(rng, calendar)
@@ -48,8 +50,10 @@ def system(rng: Generator) -> Stream:
         load = load * np.exp(between(rng, 0.005, 0.1) * noise(rng, count))
     if maybe(rng, 0.15):
         load = load * (1.1 + np.tanh(wander(rng, count, rng.choice([0, 30])) * rng.choice([1, 1000])))
-    related, glitches = rng.uniform(0.2, 1) * (shaky or not steady), maybe(rng, min(0.85, (width - 4) / 12))
-    alike = (normal.gauge, normal.latency)[rng.integers(2)] if maybe(rng, 0.3) else normal.any_series
+    related, glitches = rng.uniform(0.2, 1) * (shaky or not steady), maybe(rng, min(0.7, (width - 7) / 10))
+    alike = normal.any_series
+    if not glitches and maybe(rng, 0.6):
+        alike, related = (partial(normal.gauge, plain=True), normal.gauge, normal.latency)[rng.integers(3)], 0
     members = []
     for _ in range(width):
         if maybe(rng, related):
@@ -60,20 +64,24 @@ def system(rng: Generator) -> Stream:
         members.append(Faulty(rng, calendar, series))
 
     labels = np.zeros(count, np.int8)
-    for start in faults.starts(rng, calendar):
+    for start in np.sort(np.concatenate([faults.starts(rng, calendar) for _ in range(2 - glitches)])):
         length, size = int(faults.length(rng, calendar) * between(rng, 1, 3)), faults.size(rng)
         length = min(length, members[0].lasting)
-        hit = rng.permutation(width)[: 1 if maybe(rng, 0.25) else int(between(rng, 2, 0.8 * width + 2))]
+        hit = rng.permutation(width)[
+            : 1
+            if maybe(rng, 0.2 if glitches else 0.5)
+            else int(between(rng, 2 + glitches * width / 10, width + 2))
+        ]
         if glitches and len(hit) < 3:
-            size, length = max(size, 5) * 3, max(length, 6)
-        kinds = [rng.choice(["rise", "rise", "dip", "nudge", None]) for _ in range(2)]
+            size, length = max(size, 6) * 4, max(length, 5)
+        kinds = [rng.choice(["rise", "rise", "dip", "storm", "nudge", None]) for _ in range(2)]
         for j in hit:
             delay = int(rng.integers(length // 4 + 1)) * maybe(rng, 0.3)
             members[j].add(
                 start + delay, length - delay, size * between(rng, 0.5, 1.5), kinds[rng.integers(2)]
             )
-    found = np.transpose([member.labels for member in members])
-    for label in (ADAPTING, UNKNOWN, TROUBLE):
+    found = np.transpose([member.labels if glitches else member.fair_labels() for member in members])
+    for label in (ADAPTING, UNKNOWN, AFTERMATH, TROUBLE):
         labels[(found == label).any(axis=1)] = label
 
     labels[unforeseen & (labels != TROUBLE)] = UNKNOWN
@@ -84,20 +92,17 @@ def system(rng: Generator) -> Stream:
     for _ in range(int(glitches * count / between(rng, 80, 800))):
         start, length, kind = (
             int(rng.integers(count)),
-            int(between(rng, 1, 5)),
+            int(between(rng, 1, 4)),
             rng.choice(["rise", "rise", "dip"]),
         )
-        size = between(rng, 1.2, 10)
-        if maybe(rng, 0.15):
-            length, size, kind = (
-                int(between(rng, 5, 100)),
-                between(rng, 1.2, 2.5),
-                rng.choice([kind, "nudge", "storm"]),
-            )
+        size = between(rng, 1.2, 20)
+        if maybe(rng, 0.3):
+            length, size = int(between(rng, 4, 100)), between(rng, 1.2, 6)
+            kind = rng.choice([kind, "nudge", "storm"])
         first = rng.integers(width)
         for member in members[first : first + rng.choice([1, 1, 1, 2])]:
             member.add(start, length, size, kind)
-    return _finish("system", rng, calendar, members, labels)
+    return _finish("glitchy" if glitches else "system", rng, calendar, members, labels)
 
 
 def linked(rng: Generator) -> Stream:
@@ -178,7 +183,7 @@ def _finish(
     columns = []
     for member in members:
         values = member.values.cumsum() if member.series.total else member.values
-        columns.append(values - np.median(values) * rng.uniform(0.5, 1.5) if maybe(rng, 0.15) else values)
+        columns.append(values - np.median(values) * rng.uniform(0.5, 1.5) if maybe(rng, 0.3) else values)
     kept = np.ones(calendar.count, bool)
     if calendar.timed and maybe(rng, 0.3):
         kept = (
@@ -192,21 +197,33 @@ def _finish(
             == 0
         )
         kept &= rng.random(calendar.count) > rng.choice([0, 0, 0.02])
+    onsets = np.flatnonzero(np.diff(labels == TROUBLE, prepend=False) & (labels == TROUBLE))
+    for onset in onsets[
+        rng.random(len(onsets)) < 0.04 * calendar.timed
+    ]:  # A failing system may go quiet first.
+        kept[max(onset - int(between(rng, 9, 200)), 0) : onset] = False
     kept[:50] = True
+    feature_labels = np.transpose([member.fair_labels() for member in members])
+    values = np.transpose(columns).astype(float)
+    if len(members) > 1 and maybe(rng, 0.2):  # A feature that comes late, and values that go missing.
+        late, comes = rng.integers(len(members)), rng.integers(calendar.count // 2)
+        values[:comes, late], values[rng.random(values.shape) < rng.choice([0, 0.05])] = np.nan, np.nan
+        labels = np.where(
+            (feature_labels[:, late] != NORMAL) & (np.arange(len(labels)) < comes + 100), UNKNOWN, labels
+        )
     times = (calendar.seconds * 10**6).astype("datetime64[us]")
     times = times if calendar.timed else np.full_like(times, "NaT")
-    feature_labels = np.transpose([member.fair_labels() for member in members])
     changes = (
         np.diff(np.transpose([member.changes for member in members]).cumsum(axis=0)[kept], axis=0, prepend=0)
         > 0
     )
-    return Stream(kind, times[kept], np.transpose(columns)[kept], feature_labels[kept], labels[kept], changes)
+    return Stream(kind, times[kept], values[kept], feature_labels[kept], labels[kept], changes)
 
 
-def stream(seed: int, wide_share: float = 0.15) -> Stream:
+def stream(seed: int, wide_share: float) -> Stream:
     rng = np.random.default_rng(seed)
     return (
-        (system, linked, table)[rng.choice(3, p=[0.62, 0.2, 0.18])](rng)
+        (system, linked, table)[rng.choice(3, p=[0.72, 0.16, 0.12])](rng)
         if maybe(rng, wide_share)
         else single(rng)
     )

@@ -18,6 +18,7 @@ class Single:
 
     def __init__(self, scorer: Scorer, features: Names) -> None:
         self._scorer, self._keys = scorer, [""]
+        self._sorted = tuple(sorted(features))
         times, values = np.zeros(1, "datetime64[us]"), np.zeros((1, len(features)))
         self._batch = Batch(np.zeros(1, np.int64), times, self._keys, np.zeros(1, np.int32), features, values)
         self._points = scorer.runner.points(self._batch)
@@ -38,7 +39,10 @@ class Single:
             self._queues.heads[0], self._turns[0, 1] = 0, slot
             if peek:
                 model = bank.bytes[slot].copy()
-                points.values[0, [name not in bank.features[slot] for name in self._batch.features]] = np.nan
+                if bank.features[slot] != self._sorted:  # A field that the model lacks would widen it.
+                    points.values[0, [name not in bank.features[slot] for name in self._batch.features]] = (
+                        np.nan
+                    )
             scorer.runner.run(bank, self._plan, points, self._queues, self._turns, verdicts)
             if scorer.settings.state.frozen and self._queues.heads[0]:
                 rows = self._queues.rows

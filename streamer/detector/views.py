@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamer.detector.bank import Bank
-from streamer.model import gauges, kmeans, pace, places, seasons
+from streamer.model import explain, gauges, kmeans, pace, places, seasons
 from streamer.model.lanes import WIDTH
 from streamer.model.signals import MAP, SLOW
 from streamer.settings.detection import Model
@@ -60,7 +60,7 @@ def portrait(bank: Bank, slot: int, shape: Model) -> Portrait:
     deviation = np.sqrt(features["variance"])
     gauge = model["residuals"]
     expected = np.where(features["spread"] > 0, origin + unit * features["expected"], np.nan)
-    habits = gauges.BOUND_HABITS * gauge["long_habit"][:, [SLOW, WIDTH + SLOW]].T
+    habits = explain.BAND_HABITS * gauge["habit"][:, [SLOW, WIDTH + SLOW]].T
     rise, fall = unit * features["spread"] * np.maximum(gauges.BOUND_SCALES * gauge["scale"][:, SLOW], habits)
     return Portrait(
         features=bank.features[slot],

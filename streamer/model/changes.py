@@ -9,7 +9,7 @@ from streamer.model import gauges, pace, scaler
 from streamer.model.compile import kernel
 from streamer.model.lanes import lanes
 from streamer.model.layout import Clock, Feature, Model
-from streamer.model.signals import BASE, DRIFT, FAST, SHIFT
+from streamer.model.signals import BASE, DRIFT, FAST, LEVEL, SHIFT
 from streamer.model.work import Reading, Work
 
 YOUNG = 100.0  # Points. A model that has learned n gives in after n * n / YOUNG, if that is sooner.
@@ -35,7 +35,7 @@ def watch(model: Model, work: Work, j: int, setting: int) -> None:
     held = max(model.residuals[j].held, model.patterns[j].held)
     feature.unsettled = max(feature.unsettled - 1, 0)
     commanded, feature.accepting = feature.accepting, 0
-    if not feature.unsettled and (not held or work.patterns[j].reach[SHIFT] < 0.5):
+    if not feature.unsettled and (not held or max(look.reach[BASE], work.patterns[j].reach[SHIFT]) < 0.5):
         feature.departed = feature.time
     if not held:
         return
@@ -55,6 +55,7 @@ def watch(model: Model, work: Work, j: int, setting: int) -> None:
         return
     growth = feature.held_growth if feature.held_offset > 0 else -feature.held_growth
     growing = growth > max(0.7 * min(feature.shift_error, 2 * feature.gain_error), 0.5 * look.scale[FAST])
+    growing |= work.patterns[j].reach[LEVEL] > 1 and feature.trend * work.patterns[j].signal[LEVEL] > 0
     young = feature.points - held < min(YOUNG, 2 * span) and model.residuals[j].strain[BASE] > 0.5
     if growing and held < PATIENCE * span and not (young or commanded):
         return

@@ -14,6 +14,7 @@ from streamer.model.signals import BASE, CLUSTER, DRIFT, FLAT, LEVEL, ROUGHNESS,
 from streamer.model.work import Reading, Work
 
 MINOR = 0.1  # A feature with less than this share of the worst one's blame is not listed.
+BAND_HABITS = 2.0  # How far a band reaches on a side that has a long tail.
 PLAINER = (
     0.7  # A forecast that follows the stream more closely is preferred if its scale is this much smaller.
 )
@@ -32,8 +33,8 @@ def band(model: Model, work: Work, j: int) -> tuple[float, float, float]:
                 best = lane
     expected = reading.value - look.signal[best] * reading.spread
     least, widening = gauges.BOUND_SCALES * look.scale[best], reading.spread * reading.weakness
-    rise = max(least, gauges.BOUND_HABITS * gauge.long_habit[best]) * widening
-    fall = max(least, gauges.BOUND_HABITS * gauge.long_habit[WIDTH + best]) * widening
+    rise = max(least, BAND_HABITS * gauge.habit[best]) * widening
+    fall = max(least, BAND_HABITS * gauge.habit[WIDTH + best]) * widening
     floor = -math.inf if feature.negative else 0.0
     return (
         max(in_user_units(feature, expected), floor),
@@ -125,7 +126,7 @@ def assign_blame(model: Model, plan: Plan, work: Work, alarm: bool) -> bool:
         rule = plan.rules[reading.column]
         if alarm and work.weights[j]:
             reading.kind, reading.expected, change, reach = _complaint(model, work, j)
-            blame = min(reach, 1e15) ** 2 / (1 + math.exp(-0.5 * reading.logit)) + 1e-20
+            blame = min(reach, 1e15) ** 2 / (1 + math.exp(-reading.logit)) + 1e-20
             if _is_excused(rule, reading.expected, change):
                 excused += blame
             else:

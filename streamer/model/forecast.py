@@ -8,7 +8,7 @@ from streamer.model.gauges import TINY
 from streamer.model.lanes import WIDTH, first, lanes, load, log2, store, total
 from streamer.model.layout import LAGS, Feature, Gauge, Model
 from streamer.model.plan import Options
-from streamer.model.signals import BASE, CYCLE, DRIFT, FAST, ROUGHNESS, SHIFT, SLOW, STEP, VALUE
+from streamer.model.signals import BASE, CYCLE, DRIFT, FAST, RATIO, ROUGHNESS, SHIFT, SLOW, STEP, VALUE
 from streamer.model.work import GAUGE_INPUTS, Look, Reading, Work
 
 # Spans of running means, in points.
@@ -18,6 +18,7 @@ STEP_SPAN = 16.0
 MEAN_SPANS = 8  # Level spans in that of the long mean.
 LOCAL_PULL = 0.6  # Of its bound: the most that one residual pulls a local level.
 SATURATION = 2.0  # Bounds. A running mean goes no farther, so it is back soon after a fault.
+TIMING_SLACK = 2.0  # Seasonal bins. A day that runs this early or late, as when clocks change, is no shift.
 STEP_RATE = 0.02
 STEP_LIMIT = 10.0  # Usual steps.
 LARGEST_SQUARE = 10.0  # Variances: the most that one value adds to the variance.
@@ -50,13 +51,15 @@ def predict(model: Model, options: Options, work: Work, j: int) -> None:
     reading.residual = _nearer(error, reading.doubt)
     if abs(reading.ticks) > pace.GAP:
         feature.since_gap = 0
+    gauge = model.residuals[j]
     if not feature.since_gap and reading.ticks > 0:
-        feature.fast_level = feature.slow_level = reading.residual
+        feature.fast_level = feature.slow_level = reading.residual * (
+            abs(reading.residual) < gauges.BOUND_SCALES * gauge.scale[BASE] * feature.spread
+        )
     elif newly_sure:  # A local level may have stood in for the season.
         feature.fast_level = error - _nearer(error - feature.fast_level, -newly_sure)
         feature.slow_level = error - _nearer(error - feature.slow_level, -newly_sure)
 
-    gauge = model.residuals[j]
     habit = max(4 * gauge.scale[BASE], gauge.long_habit[BASE], gauge.long_habit[WIDTH + BASE])
     usual = spread.predict(feature, model.spreads[j], work.slots, options.periods, reading)
     reading.spread = max(usual, min(reading.usual_peak / (habit + scaler.FLOOR * feature.resolution), 1e6))
@@ -68,6 +71,8 @@ def measure(model: Model, options: Options, work: Work, j: int, centre: float, r
     feature, reading, inputs = model.features[j], work.readings[j], work.feature_inputs[row, j]
     value, error, narrow = reading.value, reading.value - reading.base, 1 / reading.spread
     follows, floor = feature.since_gap > 0, scaler.FLOOR * feature.resolution
+    if reading.support and 0 <= reading.observed <= 1 and feature.unit:  # A share moves by whole events.
+        floor = max(floor, min(1 / (reading.support * reading.weakness * feature.unit), scaler.LIMIT))
     slow = _nearer(error - feature.slow_level, reading.doubt)
     fast = _nearer(error - feature.fast_level, reading.doubt)
     step = value - feature.last
@@ -91,6 +96,12 @@ def measure(model: Model, options: Options, work: Work, j: int, centre: float, r
     )
     store(look.signal, 0, lanes(signals) * lanes((1.0, narrow, narrow, narrow, narrow, narrow, 1.0, 1.0)))
     store(look.known, 0, lanes((True, True, follows, follows, follows, follows, True, not feature.negative)))
+    if feature.negative:
+        look.signal[RATIO] = 0
+    if not follows:  # After a gap there is only the base to go by.
+        scale = model.residuals[j].scale
+        for lane in range(SLOW, STEP + 1):
+            look.signal[lane] = look.signal[BASE] * (scale[lane] + floor) / (scale[BASE] + floor)
     # However tight the clusters, a small part of the value's own scale is near.
     near = floor + 0.02 * model.residuals[j].scale[VALUE]
     gauges.measure(
@@ -128,8 +139,9 @@ def measure(model: Model, options: Options, work: Work, j: int, centre: float, r
 def _follow_patterns(model: Model, options: Options, work: Work, j: int) -> None:
     feature, reading, look, gauge = model.features[j], work.readings[j], work.residuals[j], model.patterns[j]
     residual = _clipped(look.signal[BASE], look.bound[BASE])
-    feature.shift = _saturated(feature.shift, residual, SHIFT_SPAN, gauge, SHIFT)
-    feature.drift = _saturated(feature.drift, residual, DRIFT_SPAN, gauge, DRIFT)
+    untimely = residual - _clipped(residual, TIMING_SLACK * reading.season_slope / reading.spread)
+    feature.shift = _saturated(feature.shift, untimely, SHIFT_SPAN, gauge, SHIFT)
+    feature.drift = _saturated(feature.drift, untimely, DRIFT_SPAN, gauge, DRIFT)
     if feature.since_gap:
         step = abs(reading.value - feature.last)
         feature.flat_run = 0 if step else min(feature.flat_run + 1, LONGEST_FLAT)

@@ -1,7 +1,8 @@
 """What is usual for a signal, and how far this point is from it. One gauge serves eight signals.
 
-A signal is measured against its scale, its recent scale, its habits and its record, each on the
-side that it is on. A habit is the geometric mean of the peaks of blocks of points, short or long: so
+A signal is measured against its scale, its recent scale, its habits, the size that it has
+repeated and its record, each on the side that it is on.
+ A habit is the geometric mean of the peaks of blocks of points, short or long: so
 a size becomes a habit only by coming again and again. Past its bound, a signal is under strain.
 Strain stops its learning and keeps its block open, so a fault of any length counts as one peak.
 """
@@ -22,7 +23,12 @@ from streamer.model.lanes import (
     where,
 )
 from streamer.model.layout import Floats, Gauge
-from streamer.model.work import Look
+from streamer.model.work import GAUGE_INPUTS, Look
+
+# Where each measure of the eight signals starts among a network's inputs.
+TO_SCALE, TO_RECENT_SCALE, TO_HABIT, TO_LONG_HABIT, TO_REPEATED, TO_RECORD, RECENT_SIZE = range(
+    0, GAUGE_INPUTS, WIDTH
+)
 
 TINY = 1e-20  # Added to what decays, since subnormal numbers are slow.
 BOUND_SCALES = 6.0  # A scale is the mean size, so this is 4.8 Gaussian deviations.
@@ -31,7 +37,7 @@ YOUTH = 24.0  # Points at which a bound is doubled.
 LARGEST = 12.0  # Doublings, past which evidence is all the same.
 MEMORY = 8  # Habit spans over which a scale is averaged.
 SHORT_BLOCKS = 8  # In a long one.
-LEAP = 5.0  # Doublings: the most by which one peak counts as passing a habit or a record.
+LEAP, LONG_LEAP = 5.0, 2.5  # Doublings: the most by which one peak counts as passing what it updates.
 REPEAT_RATE, REPEAT_FADING = 1 / 4, 1 / 32  # Of the way up to a peak, and down to the habit.
 RECORD_FADING = 1 / 256  # Of the way down to the habit, for each short block.
 STRAIN_RATE = 1 / 8
@@ -46,8 +52,8 @@ def size_of(ratio: Lanes) -> Lanes:
 
 @kernel
 def measure(gauge: Gauge, look: Look, floor: Lanes, inputs: Floats, at: int) -> None:
-    """Fill in a look from its `signal` and `known`, and write GAUGE_INPUTS of `inputs`."""
-    signal, count = load(look.signal, 0) * load(look.known, 0), load(gauge.count, 0)
+    """Fill in a look from its `signal`, and write GAUGE_INPUTS of `inputs`."""
+    signal, count = load(look.signal, 0), load(gauge.count, 0)
     rising, scale = signal > 0, larger(load(gauge.scale, 0), floor)
     habit = larger(where(rising, load(gauge.habit, 0), load(gauge.habit, WIDTH)), 2 * scale)
     long_habit = larger(where(rising, load(gauge.long_habit, 0), load(gauge.long_habit, WIDTH)), habit)
@@ -56,19 +62,18 @@ def measure(gauge: Gauge, look: Look, floor: Lanes, inputs: Floats, at: int) -> 
     youth = 1 / (count + 1)
     bound = larger(BOUND_SCALES * scale, BOUND_HABITS * long_habit) * (1 + YOUTH * youth)
     size = magnitude(signal) / (1 + 4 * youth)
-    store(look.signal, 0, signal)
     store(look.scale, 0, scale)
     store(look.habit, 0, long_habit)
     store(look.bound, 0, bound)
     store(look.reach, 0, magnitude(signal) / bound)
     store(look.size, 0, size_of(size / scale))
-    store(inputs, at, load(look.size, 0))
-    store(inputs, at + WIDTH, size_of(size / larger(load(gauge.recent_scale, 0), floor)))
-    store(inputs, at + 2 * WIDTH, size_of(size / habit))
-    store(inputs, at + 3 * WIDTH, size_of(size / long_habit))
-    store(inputs, at + 4 * WIDTH, size_of(size / repeated))
-    store(inputs, at + 5 * WIDTH, size_of(size / record))
-    store(inputs, at + 6 * WIDTH, load(gauge.recent_size, 0))
+    store(inputs, at + TO_SCALE, load(look.size, 0))
+    store(inputs, at + TO_RECENT_SCALE, size_of(size / larger(load(gauge.recent_scale, 0), floor)))
+    store(inputs, at + TO_HABIT, size_of(size / habit))
+    store(inputs, at + TO_LONG_HABIT, size_of(size / long_habit))
+    store(inputs, at + TO_REPEATED, size_of(size / repeated))
+    store(inputs, at + TO_RECORD, size_of(size / record))
+    store(inputs, at + RECENT_SIZE, load(gauge.recent_size, 0))
 
 
 @kernel
@@ -85,7 +90,7 @@ def follow(gauge: Gauge, look: Look) -> None:
 
 @kernel
 def learn(gauge: Gauge, look: Look, habit_span: float) -> None:
-    signal, ease = load(look.signal, 0), 1 - load(gauge.strain, 0)
+    signal, ease = load(look.signal, 0) * load(look.known, 0), 1 - load(gauge.strain, 0)
     weight = load(look.known, 0) * ease * ease * ease * ease
     count = smaller(load(gauge.count, 0) + weight, MEMORY * habit_span)
     store(gauge.count, 0, count)
@@ -147,7 +152,10 @@ def _close_block(gauge: Gauge, scale: Lanes, habit_span: float) -> None:
         )
         long_peak = larger(load(gauge.long_peak, side), peak)
         if long_over:
-            long_habit, long_peak = _towards(long_habit, larger(long_peak, scale), long_rate), lanes(0)
+            long_habit, long_peak = (
+                _towards(long_habit, smaller(larger(long_peak, scale), long_habit * 2**LONG_LEAP), long_rate),
+                lanes(0),
+            )
         store(gauge.habit, side, where(waiting, load(gauge.habit, side), habit))
         store(gauge.long_habit, side, where(waiting, load(gauge.long_habit, side), long_habit))
         store(gauge.repeated, side, where(waiting, load(gauge.repeated, side), repeated))

@@ -49,7 +49,7 @@ def escalate(model: Model, work: Work, alert: int) -> int:
     head, size, joined = model.head, 0.0, False
     for j in range(len(work.point)):
         if work.readings[j].blame:
-            size = max(size, work.readings[j].size)
+            size = max(size, abs(work.residuals[j].signal[BASE]) / work.residuals[j].scale[BASE])
             joined |= work.readings[j].alone != 0 and not model.blames[j].blamed
     if alert == FIRING:
         head.worst_size = gauges.BOUND_SCALES

@@ -11,9 +11,9 @@ from streamer.model.lanes import WIDTH
 
 OPENING = 8  # A feature's first values, which fix its origin and unit.
 MAX_PERIODS = 4  # Three of the user's, and the month.
-SPREAD_BINS = 28  # Of each period.
+SPREAD_BINS = 21  # Of each period.
 LAGS = 2 * WIDTH
-CYCLE_BINS = 24
+CYCLE_BINS = 20
 KEY_SHAPES, LEAST_SHAPES = 56, 16  # A key's features share its prototypes of shapes, down to this many each.
 NO_TIME = np.iinfo(np.int64).min
 
@@ -49,8 +49,8 @@ def dtype_of(record: type) -> np.dtype:
 
 class Clock:
     time: Long  # Of the last point, in microseconds.
-    pace: Double  # The usual time between points.
     points: Long
+    pace: Double  # The usual time between points.
 
 
 class Head(Clock):
@@ -91,12 +91,12 @@ class Feature(Clock):
     cycle_side: Byte
     mean: Double
     level: Double
-    trend: Double
     anchor: Double  # How far the level moved while the shortest season was first learned.
     last: Double
     expected: Double  # Of the last point, for people to look at; so is `spread`.
     held_offset: Double
-    held_base: Double
+    held_base: Float
+    trend: Float
     held_growth: Float
     shift_error: Float
     gain_error: Float

@@ -65,4 +65,4 @@ def adapt_span(clock: Clock) -> float:
 @kernel
 def calm_span(clock: Clock) -> float:
     """Calm points that end an incident."""
-    return max(min(points_in(clock, 30 * MINUTE), MOST_CALM), LEAST_CALM)
+    return max(min(points_in(clock, 15 * MINUTE), MOST_CALM), min(points_in(clock, HOUR), 8.0), LEAST_CALM)

@@ -1,10 +1,10 @@
 """A point among the key's prototypes of points: its k-means centres and its map."""
 
 import math
+from typing import NamedTuple
 
 from streamer.model import gauges, kmeans, scaler, som
 from streamer.model.compile import kernel
-from streamer.model.evidence import Place
 from streamer.model.layout import Floats, Model
 from streamer.model.prototypes import nearest
 from streamer.model.signals import CLUSTER, VALUE
@@ -17,6 +17,18 @@ MASS_SPAN = 8192  # Points between fadings of the masses.
 MAP_RATE, MAP_RATE_FLOOR, MAP_RATE_POINTS = 0.5, 0.01, 10.0
 # A wide radius keeps the map stiff. It follows the crowd, and leaves small groups to k-means.
 MAP_RADIUS, MAP_RADIUS_FLOOR, MAP_RADIUS_POINTS = 2.0, 0.7, 50.0
+
+
+class Place(NamedTuple):
+    """Where a point lies. Distances are squared, in deviations."""
+
+    width: int  # Features that take part.
+    cluster: int
+    cell: int
+    to_centre: float
+    to_crowd: float  # To the centres that hold much of the mass.
+    to_map: float
+    to_mean: float
 
 
 @kernel

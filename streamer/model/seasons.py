@@ -22,7 +22,7 @@ BINS_OF_A_MONTH = 29  # Its first 25 days, the rest, and its last three.
 SURE_VISITS = 2
 REMEMBERED_VISITS = 6  # A bin's learning rate is 1 / visits, down to this floor.
 NEW_SCHEDULE = 3  # Odd visits in a row.
-ODD_MISSES, ODD_SHARE = 3.0, 0.3  # A visit is odd past so many usual misses and this share of the bin's mean.
+ODD_MISSES, ODD_SHARE = 3.0, 0.3  # A visit is odd past so many misses, and an unsure bin's share.
 REMEMBERED_PERIODS = 3  # Over which misses and trust are averaged.
 MOST_TRUST = 1.3  # Above 1, a profile is stretched to keep up with growth.
 PEAK_STEPS, PEAK_OF_A_UNIT = 3, 64  # Peaks are stored in thirds of a doubling.
@@ -95,12 +95,13 @@ def predict(
             other, other_visits = feature.left_mean[period], feature.left_visits[period]
         slope = other - here.mean if other_visits >= min(here.visits, SURE_VISITS) else 0.0
         part += slot.blend * slope
-        used = part * _trust(feature, period, part)
+        trust = _trust(feature, period, part)
+        used = part * trust
         newly_sure += (sure - feature.was_sure[period]) * used
         feature.was_sure[period] = sure
         if sure:
             reading.base += used
-            reading.season_slope += abs(slope)
+            reading.season_slope += abs(slope) * trust
         elif abs(part) > abs(reading.doubt):
             reading.doubt = part
         reading.season_error[period] = sure * used - part
@@ -162,7 +163,7 @@ def _close(feature: Feature, visited: Bin, period: int, bins: int, noise: float)
         visited.mean, visited.visits = error + _anchor(feature, period), 1
         return
     part, miss = visited.mean - _anchor(feature, period), max(feature.miss[period], 0.5 * noise)
-    limit = ODD_MISSES * miss + ODD_SHARE * abs(part)
+    limit = ODD_MISSES * miss + ODD_SHARE * abs(part) * (visited.visits < SURE_VISITS)
     clipped, side = max(-limit, min(error, limit)), (error > limit) - (error < -limit)
 
     feature.closed[period] = min(feature.closed[period] + 1, REMEMBERED_PERIODS * bins)
@@ -177,8 +178,4 @@ def _close(feature: Feature, visited: Bin, period: int, bins: int, noise: float)
         visited.visits = min(visited.visits, SURE_VISITS)
     else:
         visited.visits = min(visited.visits + 1, REMEMBERED_VISITS)
-        visited.mean += (
-            max(-ODD_MISSES * miss, min(error, ODD_MISSES * miss)) / visited.visits
-            if side
-            else error / visited.visits
-        )
+        visited.mean += clipped / visited.visits

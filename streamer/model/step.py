@@ -15,12 +15,13 @@ from streamer.model import (
     incidents,
     pace,
     places,
+    pooling,
     scaler,
     seasons,
 )
 from streamer.model.compile import kernel
-from streamer.model.evidence import Place
 from streamer.model.layout import NO_TIME, Model
+from streamer.model.places import Place
 from streamer.model.plan import Plan, Rows
 from streamer.model.work import Work
 
@@ -107,10 +108,10 @@ def _weigh(model: Model, plan: Plan, work: Work, clock: int, row: int, timed: bo
     for j in range(len(work.point)):
         if work.weights[j]:
             forecast.measure(model, options, work, j, model.centres[j, place.cluster], row)
-            evidence.weigh_feature(model, work, plan.weights, j, row, timed)
-            size = max(size, work.readings[j].size)
-    logit = evidence.weigh_point(model, work, plan.weights, place, row, timed)
-    return place, evidence.score(logit, size, plan.weights.levels)
+            evidence.weigh(model, work, plan.weights, j, row, timed)
+            size += math.sqrt(work.readings[j].size) / place.width
+    logit = pooling.weigh(model, work, plan.weights, place, row, timed)
+    return place, evidence.score(logit, size * size, plan.weights.levels)
 
 
 @kernel

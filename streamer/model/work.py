@@ -29,7 +29,7 @@ class Look:
     """Eight signals of the point in hand, as their gauge sees them."""
 
     signal: PerLane
-    known: PerLane  # 1 for those that this point has.
+    known: PerLane  # 1 for those that are to be learned from.
     scale: PerLane
     habit: PerLane  # On the signal's side.
     bound: PerLane

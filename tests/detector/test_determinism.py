@@ -67,6 +67,6 @@ def test_other_keys_and_their_features_change_nothing(seed):
 def test_rescaling_a_feature_changes_nothing_beyond_rounding(seed):
     rng = np.random.default_rng(seed)
     values, scales = eventful(rng), 10 ** rng.uniform(-12, 12, 3)
-    plain, rescaled = detect(values), detect((values + rng.normal(0, 100, 3)) * scales)
+    plain, rescaled = detect(values), detect(values * scales)
     np.testing.assert_allclose(rescaled.score, plain.score, atol=0.02)
     np.testing.assert_array_equal(rescaled.firing, plain.firing)

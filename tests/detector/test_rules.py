@@ -35,7 +35,7 @@ def test_rules_change_alerts_but_never_scores(values, settings, expected):
 
 
 @pytest.mark.parametrize(
-    ("rule", "after"), [({}, 50), ({"resolve_after_points": 5}, 5), ({"resolve_after_seconds": 3600}, 7)]
+    ("rule", "after"), [({}, 6), ({"resolve_after_points": 5}, 5), ({"resolve_after_seconds": 3600}, 7)]
 )
 def test_how_long_calm_must_last(values, rule, after):
     found = detect(values, alerts=rule)

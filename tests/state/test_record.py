@@ -3,6 +3,7 @@ import struct
 import zlib
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 
@@ -11,6 +12,7 @@ from streamer.detector.scorer import Scorer
 from streamer.errors import StreamerError
 from streamer.settings import Settings
 from streamer.settings.detection import Alerts, Feature, Model
+from streamer.state import record
 from tests.detector.series import batch
 
 # A model of key "pump" with an open incident, and how the release that wrote it scored the next points.
@@ -19,19 +21,40 @@ RECORD = (FIXTURES / "model-v1.bin").read_bytes()
 SEQUEL = json.loads((FIXTURES / "model-v1.json").read_text())
 
 
-def loaded(record=RECORD, key="pump", **tables):
+def loaded(data=RECORD, key="pump", **tables):
     scorer = Scorer(Settings(**tables))
-    scorer.load({key: record})
+    scorer.load({key: data})
     return scorer
 
 
 def test_version_1_opens_whole():
     scorer, times = loaded(), np.array(SEQUEL["times"], "datetime64[s]")
-    verdicts = scorer.score(batch(SEQUEL["values"], ["pump"] * len(times), ("flow", "heat"), times))
+    verdicts = scorer.score(
+        batch(SEQUEL["values"], ["pump"] * len(times), ("flow", "heat"), times), expected=True
+    )
     assert verdicts.anomaly.tolist() == [score >= 4 for score in SEQUEL["scores"]]
     assert np.isfinite(verdicts.score).all()
     assert verdicts.opened_point[0]
     assert verdicts.alert[verdicts.alert > 0].tolist() == [RESOLVED]
+    flow, foreseen = np.array(SEQUEL["values"])[5:, 0], verdicts.expected[5:, 0]
+    assert np.abs(flow - foreseen).mean() < 0.2 * flow.std()  # It still knows the day.
+
+
+def test_version_1_keeps_its_prototypes():
+    _, _, arrays = msgspec.msgpack.decode(RECORD[10:])
+    bank, slot = loaded().table.locate("pump")
+    for name, place in (("masses", 1), ("centres", 5), ("map", 7)):
+        assert bank.rows[slot][name].tobytes() == arrays[place]
+        assert bank.rows[slot][name].any()
+
+
+def test_fields_are_loaded_by_name():
+    stored = record.decode(RECORD, "pump")
+    head = np.dtype([("gone", "<f8"), ("points", "<i4")])
+    other = np.array([((1.5, 77), [[1, 2, 3]] * 2)], [("head", head), ("centres", "<f8", (2, 3))])
+    bank, slot = loaded(record.encode(stored._replace(model=other), "pump")).table.locate("pump")
+    assert (bank.rows[slot]["head"]["points"], bank.rows[slot]["head"]["seen"]) == (77, 0)
+    assert bank.rows[slot]["centres"][1, :4].tolist() == [1, 2, 3, 0]
 
 
 @pytest.mark.parametrize("place", [0, 5, 9, 40, len(RECORD) // 2, len(RECORD) - 1])
