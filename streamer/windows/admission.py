@@ -4,12 +4,8 @@ A key's own clock closes its windows, so a key whose events all run behind or ah
 window, the stream's clock sweeps the keys, which closes the windows of those that have fallen silent.
 """
 
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
-
 from streamer.model.compile import entry, kernel
+from streamer.model.layout import Records
 from streamer.windows import clock, slots
 from streamer.windows.closing import HORIZON, close, drop_strays
 from streamer.windows.layout import (
@@ -21,11 +17,12 @@ from streamer.windows.layout import (
     ROW,
     TAKEN,
     UNSET,
+    EventClock,
+    Integers,
     Rules,
     Tables,
+    WindowedKey,
 )
-
-Integers = NDArray[np.int64]
 
 
 def most_closings(keys: int, slots: int) -> int:
@@ -35,7 +32,7 @@ def most_closings(keys: int, slots: int) -> int:
 
 @entry
 def admit(
-    tables: Tables, rules: Rules, events: NDArray[np.int64], blank: NDArray, room: int, found: Integers
+    tables: Tables, rules: Rules, events: Integers, blank: Records[WindowedKey], room: int, found: Integers
 ) -> int:
     """`events` has rows of times, keys' places, offsets and origins. Fills `found` with slots, LATE or EARLY.
 
@@ -97,20 +94,20 @@ def finish(tables: Tables, rules: Rules) -> None:
 
 
 @kernel
-def _at_end(its: Any, width: int) -> int:
+def _at_end(its: EventClock, width: int) -> int:
     """A clock's time when no longer run will come to confirm a jump."""
     likely = clock.is_sparse(its) or its.confirmed - its.time <= HORIZON * width
     return max(its.time, its.confirmed) if likely else its.time
 
 
 @kernel
-def _end(key: Any, rules: Rules) -> int:
+def _end(key: WindowedKey, rules: Rules) -> int:
     """Of the first window that is not closed."""
     return UNSET if key.closed == UNSET else (key.closed + 1) * rules.width
 
 
 @kernel
-def _slot(tables: Tables, rules: Rules, key: Any, time: int) -> int:
+def _slot(tables: Tables, rules: Rules, key: WindowedKey, time: int) -> int:
     window = time // rules.width
     if window < key.closed:
         return LATE
@@ -120,7 +117,7 @@ def _slot(tables: Tables, rules: Rules, key: Any, time: int) -> int:
 
 
 @kernel
-def _was_misled(tables: Tables, rules: Rules, key: Any, time: int) -> bool:
+def _was_misled(tables: Tables, rules: Rules, key: WindowedKey, time: int) -> bool:
     """Whether more events in a row are a leap before the key's life than that life has had."""
     start = key.closed if key.first == UNSET else key.first
     key.behind = key.behind + 1 if start != UNSET and time // rules.width < start - rules.leap else 0

@@ -16,6 +16,7 @@ from streamer.settings.measures import Measure
 from streamer.windows import cells, distinct
 from streamer.windows.cells import BIN_BITS, Cells
 from streamer.windows.distinct import DistinctCounts
+from streamer.windows.layout import Integers
 
 OPERAND_BITS = 20  # With the bin's, they leave 24 for the slot.
 MEASURE_BITS = 6  # In a group of distinct counts, likewise.
@@ -30,7 +31,6 @@ COMPARISONS = {
     ">=": operator.ge,
 }
 
-Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
 
 
@@ -81,7 +81,7 @@ class Aggregates:
     def take(self, closed: NDArray[np.bool_], events: Integers) -> tuple[list[str], Readings]:
         """Empty the `closed` slots, which hold so many `events`. Returns the measures' names too."""
         taken = self.cells.take(closed[self.cells.all["code"] >> SLOT_SHIFT])
-        slots, operands = taken["code"] >> SLOT_SHIFT, taken["code"] >> BIN_BITS & ((1 << OPERAND_BITS) - 1)
+        slots, operands = taken["code"] >> SLOT_SHIFT, _operands_in(taken["code"])
         every = np.flatnonzero(closed)
         if not self._measures:
             used, places = np.unique(operands, return_inverse=True)
@@ -123,7 +123,7 @@ class Aggregates:
     def _forget_operands(self) -> None:
         codes = self.cells.all["code"]
         if len(self.operands) > 2 * len(codes) + SPARE_OPERANDS:
-            used, places = np.unique(codes >> BIN_BITS & ((1 << OPERAND_BITS) - 1), return_inverse=True)
+            used, places = np.unique(_operands_in(codes), return_inverse=True)
             codes[:] = codes >> SLOT_SHIFT << SLOT_SHIFT | places << BIN_BITS
             known, self.operands, self.cells = list(self.operands), Numbering(), Cells(self.cells.all)
             self.operands.numbers([known[number] for number in used.tolist()])
@@ -131,6 +131,10 @@ class Aggregates:
 
 def _operand(measure: Measure) -> str:
     return str(measure.condition or measure.field)
+
+
+def _operands_in(codes: Integers) -> Integers:
+    return codes >> BIN_BITS & ((1 << OPERAND_BITS) - 1)
 
 
 def _present(batch: Batch, values: Floats, slots: Integers, name: str) -> Iterator[tuple[int, Integers]]:

@@ -8,21 +8,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamer.model.compile import entry, kernel
+from streamer.model.layout import Double, Long, Records, dtype_of
+from streamer.windows.layout import Integers
 
 BIN_BITS = 19
-CELL = np.dtype(
-    [
-        ("code", "<i8"),
-        ("count", "<i8"),
-        ("sum", "<f8"),
-        ("low", "<f8"),
-        ("high", "<f8"),
-        ("mark", "<i8"),  # The highest of `Batch.counters`.
-    ]
-)
 _EMPTY = -1
 
-Integers = NDArray[np.int64]
+
+class Cell:
+    code: Long
+    count: Long
+    sum: Double
+    low: Double
+    high: Double
+    mark: Long  # The highest of `Batch.counters`.
+
+
+CELL = dtype_of(Cell)
 
 
 def bins(numbers: NDArray[np.float64]) -> Integers:
@@ -65,7 +67,7 @@ class Cells:
 
 
 @kernel
-def _probe(cells: NDArray, index: NDArray[np.int32], code: int) -> int:
+def _probe(cells: Records[Cell], index: NDArray[np.int32], code: int) -> int:
     """Where the code is in the index, or else where it belongs."""
     mixed = np.uint64(code ^ (code >> 29)) * np.uint64(0x9E3779B97F4A7C15)
     at = np.int64(mixed >> np.uint64(32)) & (len(index) - 1)
@@ -75,14 +77,19 @@ def _probe(cells: NDArray, index: NDArray[np.int32], code: int) -> int:
 
 
 @entry
-def _reindex(cells: NDArray, count: int, index: NDArray[np.int32]) -> None:
+def _reindex(cells: Records[Cell], count: int, index: NDArray[np.int32]) -> None:
     for number in range(count):
         index[_probe(cells, index, cells[number].code)] = number
 
 
 @entry
 def _add(
-    cells: NDArray, count: int, index: NDArray[np.int32], codes: Integers, numbers: NDArray, marks: NDArray
+    cells: Records[Cell],
+    count: int,
+    index: NDArray[np.int32],
+    codes: Integers,
+    numbers: NDArray[np.float64],
+    marks: NDArray[np.int8],
 ) -> int:
     for row in range(len(codes)):
         at, number = _probe(cells, index, codes[row]), numbers[row]

@@ -1,9 +1,7 @@
 """A clock that follows events' times, but never on one event's word. The stream and each key have one."""
 
-from typing import Any
-
 from streamer.model.compile import kernel
-from streamer.windows.layout import UNSET
+from streamer.windows.layout import UNSET, EventClock
 
 NEAR_WINDOWS = 2  # Two events in a row confirm a step up to this long.
 # A longer jump takes a run of half a window's events, within these. More resist a longer burst from a
@@ -14,17 +12,17 @@ STILL, STEP, JUMP = range(3)
 
 
 @kernel
-def is_far(clock: Any, time: int, width: int) -> bool:
+def is_far(clock: EventClock, time: int, width: int) -> bool:
     return clock.time != UNSET and time - clock.time > NEAR_WINDOWS * width
 
 
 @kernel
-def is_sparse(clock: Any) -> bool:
+def is_sparse(clock: EventClock) -> bool:
     return max(clock.rate, clock.events) <= SHORTEST_RUN
 
 
 @kernel
-def advance(clock: Any, time: int, width: int) -> int:
+def advance(clock: EventClock, time: int, width: int) -> int:
     """Show the clock an event. Returns how it moved."""
     confirmed, clock.previous = min(time, clock.previous), time
     clock.confirmed = confirmed

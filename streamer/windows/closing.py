@@ -1,10 +1,8 @@
 """Closes a key's windows in order, empty ones included, and forgets a key that has gone."""
 
-from typing import Any
-
 from streamer.model.compile import kernel
 from streamer.windows import slots
-from streamer.windows.layout import NO_SLOT, PARTIAL, STRAY, UNSET, Rules, Tables
+from streamer.windows.layout import NO_SLOT, PARTIAL, STRAY, UNSET, Rules, Tables, WindowedKey
 
 HORIZON = 60  # In windows. An event this far from all others has a wrong time.
 
@@ -38,7 +36,7 @@ def close(tables: Tables, rules: Rules, place: int, end: int, flags: int) -> Non
 
 
 @kernel
-def _is_break(tables: Tables, rules: Rules, key: Any, number: int) -> bool:
+def _is_break(tables: Tables, rules: Rules, key: WindowedKey, number: int) -> bool:
     """Whether the key's next events, in this slot, are too far on for the gap to be a silence."""
     if number == NO_SLOT or tables.slots[number].window > key.time // rules.width:
         return False

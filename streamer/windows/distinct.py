@@ -7,14 +7,14 @@ all its codes, and a large one only each register's highest. Either way, order d
 import numpy as np
 from numpy.typing import NDArray
 
+from streamer.windows.layout import Integers
+
 REGISTER_BITS, RANK_BITS, SPARE_BITS = 15, 6, 12
 BITS = REGISTER_BITS + RANK_BITS + SPARE_BITS  # Below the group.
 REGISTERS = 1 << REGISTER_BITS
 FEW_REGISTERS = 4096  # A group that uses no more is counted code by code.
 LEAST_WAITING = 1 << 16
 _TAIL_BITS = 64 - REGISTER_BITS - SPARE_BITS
-
-Integers = NDArray[np.int64]
 
 
 class DistinctCounts:

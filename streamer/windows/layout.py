@@ -1,9 +1,14 @@
-"""The records that the kernels keep. Times are on the `Grid`, and a window is a time // width."""
+"""The records that the kernels keep. Times are on the `Grid`, and a window is a time // width.
+
+Stored windows name these fields, so a change here needs a migration.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from streamer.model.layout import Long, Records, dtype_of
 
 UNSET = -(2**62)  # For a time or a window. Subtracting it from a real one does not overflow.
 NO_SLOT = -1
@@ -14,39 +19,70 @@ PARTIAL = 1  # Its events were seen for only a part of it.
 STALE = 2  # It was opened with other measures.
 STRAY = 4  # Its events are far ahead of all others, and give no point.
 
-_CLOCK = {
-    "time": UNSET,  # That the events have surely reached.
-    "previous": UNSET,  # The last event's time.
-    "confirmed": UNSET,  # The earlier of the last two, which must do when the input ends.
-    "run": 0,  # Events in a row that were far ahead of `time`.
-    "events": 0,  # The others, since `time` entered its window.
-    "rate": 0,  # The same for the window before.
-    "behind": 0,  # Events in a row that suggest that `time` is wrong.
-}
-_STREAM = _CLOCK | {"next_sweep": UNSET}
-_KEY = _CLOCK | {
-    "alive": 0,
-    "lag": 0,  # How far its events run behind the stream's clock.
-    "closed": UNSET,  # Every earlier window is.
-    "first": UNSET,  # The first closed window of its present life.
-    "last": UNSET,  # The last closed window that had events.
-    "total": 0,  # Events in the closed windows of this life.
-    "offset": 0,  # Of its last event.
-    "origin": 0,
-    "open": 0,  # How many slots it has. They are linked in order of time.
-    "head": NO_SLOT,
-    "recent": NO_SLOT,  # Where the search for an event's slot starts.
-}
-_SLOT = dict.fromkeys(("used", "window", "events", "flags", "offset", "origin", "before", "after"), 0)
-_CLOSING = dict.fromkeys(("row", "key", "window", "count", "slot", "flags", "offset", "origin"), 0)
+Integers = NDArray[np.int64]
 
 
-def _blank(fields: dict[str, int]) -> NDArray:
-    return np.array([tuple(fields.values())], [(name, "<i8") for name in fields])
+class EventClock:
+    time: Long = UNSET  # That the events have surely reached.
+    previous: Long = UNSET  # The last event's time.
+    confirmed: Long = UNSET  # The earlier of the last two, which must do when the input ends.
+    run: Long  # Events in a row that were far ahead of `time`.
+    events: Long  # The others, since `time` entered its window.
+    rate: Long  # The same for the window before.
+    behind: Long  # Events in a row that suggest that `time` is wrong.
 
 
-# One new record of each kind. A slot is an open window. A closing is a slot, or a run of empty windows.
-STREAM, KEY, SLOT, CLOSING = map(_blank, (_STREAM, _KEY, _SLOT, _CLOSING))
+class StreamClock(EventClock):
+    next_sweep: Long = UNSET
+
+
+class WindowedKey(EventClock):
+    alive: Long
+    lag: Long  # How far its events run behind the stream's clock.
+    closed: Long = UNSET  # Every earlier window is.
+    first: Long = UNSET  # The first closed window of its present life.
+    last: Long = UNSET  # The last closed window that had events.
+    total: Long  # Events in the closed windows of this life.
+    offset: Long  # Of its last event.
+    origin: Long
+    open: Long  # How many slots it has. They are linked in order of time.
+    head: Long = NO_SLOT
+    recent: Long = NO_SLOT  # Where the search for an event's slot starts.
+
+
+class WindowSlot:
+    """An open window."""
+
+    used: Long
+    window: Long
+    events: Long
+    flags: Long
+    offset: Long  # Of its last event.
+    origin: Long
+    before: Long  # The key's neighbouring slots.
+    after: Long
+
+
+class Closing:
+    """A slot that has closed, or a run of empty windows."""
+
+    row: Long  # Of the event that closed it.
+    key: Long  # Its place.
+    window: Long
+    count: Long  # Of windows, from that one.
+    slot: Long
+    flags: Long
+    offset: Long
+    origin: Long
+
+
+def _blank(record: type) -> NDArray:
+    """One new record. A field with no default is 0."""
+    kind = dtype_of(record)
+    return np.array([tuple(getattr(record, name, 0) for name in kind.names or ())], kind)
+
+
+STREAM, KEY, SLOT, CLOSING = map(_blank, (StreamClock, WindowedKey, WindowSlot, Closing))
 
 
 class Rules(NamedTuple):
@@ -60,12 +96,12 @@ class Rules(NamedTuple):
 class Tables(NamedTuple):
     """All that a kernel changes."""
 
-    stream: NDArray  # One record.
-    keys: NDArray
-    slots: NDArray
-    free: NDArray[np.int64]  # Unused slots.
-    closings: NDArray
-    counts: NDArray[np.int64]  # At the places below.
+    stream: Records[StreamClock]  # One record.
+    keys: Records[WindowedKey]
+    slots: Records[WindowSlot]
+    free: Integers  # Unused slots.
+    closings: Records[Closing]
+    counts: Integers  # At the places below.
 
 
 TAKEN, CLOSED, ROW = range(3)  # Of `free`, of `closings`, and the event at hand.

@@ -19,9 +19,8 @@ def batches(
 ) -> Iterator[Batch]:
     """`keys` go with the `closings`. The measures at the places `zeros` are 0 where they have no reading."""
     distinct, key_index = Numbering.of(keys)
-    ranks = (
-        np.array(distinct, object).argsort().argsort()
-    )  # Keys' places depend on the batches; names do not.
+    # Keys' places depend on the batches; names do not.
+    ranks = np.array(distinct, object).argsort().argsort()
     order = np.lexsort((ranks[key_index], closings["window"], closings["row"]))
     closings, key_index = closings[order], key_index[order]
     firsts = closings["count"].cumsum() - closings["count"]

@@ -1,13 +1,11 @@
 """A key's open windows, as a list of slots that is linked in order of time."""
 
-from typing import Any
-
 from streamer.model.compile import kernel
-from streamer.windows.layout import CLOSED, NO_SLOT, ROW, TAKEN, Tables
+from streamer.windows.layout import CLOSED, NO_SLOT, ROW, TAKEN, Tables, WindowedKey, WindowSlot
 
 
 @kernel
-def find(tables: Tables, key: Any, window: int, may_open: bool) -> int:
+def find(tables: Tables, key: WindowedKey, window: int, may_open: bool) -> int:
     """The window's slot, which is opened if need be."""
     slots, before = tables.slots, key.recent
     while before != NO_SLOT and slots[before].window > window:
@@ -51,7 +49,15 @@ def release(tables: Tables, place: int, number: int, flags: int) -> None:
 
 
 @kernel
-def note(tables: Tables, place: int, window: int, count: int, slot: int, flags: int, event: Any) -> None:
+def note(
+    tables: Tables,
+    place: int,
+    window: int,
+    count: int,
+    slot: int,
+    flags: int,
+    event: WindowedKey | WindowSlot,
+) -> None:
     """List `count` windows as closed. Their points take the offset and origin that `event` has."""
     closing = tables.closings[tables.counts[CLOSED]]
     tables.counts[CLOSED] += 1

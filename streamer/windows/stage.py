@@ -172,7 +172,7 @@ class Windows(Stage):
         return Tables(self._stream, self._keys.records, self._slots, free, closings, np.zeros(3, np.int64))
 
     def _closed(self, tables: Tables, partition: int | None) -> Iterator[Batch]:
-        if not len(closings := tables.closings[: tables.counts[CLOSED]]):
+        if not len(closings := np.asarray(tables.closings)[: tables.counts[CLOSED]]):
             return
         closed, events = np.zeros(len(self._slots), np.bool_), self._slots["events"]
         closed[closings["slot"][closings["slot"] != NO_SLOT]] = True
