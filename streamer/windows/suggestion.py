@@ -73,10 +73,11 @@ def _is_steady(times: pl.Series, by: list[pl.Series]) -> bool:
 def _measures(fields: pl.DataFrame, numbers: list[str], texts: list[str]) -> Iterator[str]:
     for name in numbers:
         values = fields[name].str.strip_chars('"').cast(pl.Float64, strict=False).drop_nulls()
-        if _STATUS_NAME.search(names.words(name)) and (values.is_between(100, 599) & (values % 1 == 0)).all():
-            yield f"share({name}>=500)"
-        elif _DURATION_NAME.search(names.words(name)):
+        words = names.words(name)
+        if _DURATION_NAME.search(words):  # First, since a response_time may look like a status.
             yield f"p99({name})"
+        elif _STATUS_NAME.search(words) and (values.is_between(100, 599) & (values % 1 == 0)).all():
+            yield f"share({name}>=500)"
     for name in texts:
         if failure := next(filter(_FAILURE.fullmatch, fields[name].drop_nulls().unique().sort()), None):
             yield f"share({name}=={failure[1:-1]})"

@@ -113,6 +113,15 @@ def test_check_suggests_a_command_and_shows_its_windows():
     assert "Hint" not in shown
 
 
+def test_a_response_time_is_not_taken_for_a_status():
+    events = [json.loads(line) for line in requests(500)]
+    lines = (
+        json.dumps({"time": each["time"], "response_time": 100 + n % 300}) for n, each in enumerate(events)
+    )
+    hint = run_streamer("check", stdin="\n".join(lines).encode()).stdout.splitlines()[-1]
+    assert hint.endswith("--measure count --measure 'p99(response_time)'")
+
+
 @pytest.mark.parametrize(
     ("measure", "status", "words"),
     [
