@@ -16,7 +16,7 @@ import platformdirs
 import pytest
 from confluent_kafka.admin import AdminClient, NewTopic
 
-from tests.conftest import require
+from tests.conftest import require, wait_until
 
 POM = Path(__file__).with_name("pom.xml")
 USER, PASSWORD = "alice", "correct-horse-battery"
@@ -204,7 +204,8 @@ class Broker:
         consumer = ck.Consumer(
             self._config | config | {"fetch.queue.backoff.ms": 10, "auto.offset.reset": "earliest"}
         )
-        partitions = consumer.list_topics(topic, timeout=60).topics[topic].partitions
+        # One broker of several may not have heard of a new topic yet.
+        partitions = wait_until(lambda: consumer.list_topics(topic, timeout=60).topics[topic].partitions)
         consumer.assign([ck.TopicPartition(topic, each, 0) for each in partitions])
         return consumer
 

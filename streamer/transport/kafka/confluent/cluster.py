@@ -26,6 +26,7 @@ from streamer.transport.kafka.client import Bounds, Log, TopicInfo
 from streamer.transport.kafka.confluent.faults import Faults, ignoring
 from streamer.transport.kafka.confluent.streams import LogReader, Member, Writer
 from streamer.transport.kafka.properties import request_limit, resolve
+from streamer.transport.kafka.waiting import within
 
 LEADER_CHANGES = {
     KafkaError.NOT_LEADER_FOR_PARTITION,
@@ -155,7 +156,7 @@ class ConfluentCluster:
             "group.protocol": "classic",  # Whatever the library's default. The newer has no eager rebalance.
         }
         consumer = self._make(Consumer, {**fixed, **config, "group.id": group})
-        self._made.callback(consumer.close)
+        self._made.callback(_close, consumer)
         return consumer
 
     def _make(self, kind: Any, config: Mapping[str, Any]) -> Any:
@@ -175,6 +176,12 @@ class ConfluentCluster:
             ) from None
 
 
+def _close(consumer: Any) -> None:
+    """The library's own call has no time limit, and the next session must not wait on it."""
+    with suppress(TimeoutError):
+        within(client.CLOSE_SECONDS, consumer.close)
+
+
 def _abort(producer: Any) -> None:
-    with suppress(KafkaException):
-        producer.abort_transaction(client.CLOSE_SECONDS)
+    with suppress(KafkaException, TimeoutError):
+        within(client.CLOSE_SECONDS, producer.abort_transaction, client.CLOSE_SECONDS)

@@ -12,6 +12,7 @@ from streamer.transport.kafka import client
 from streamer.transport.kafka.client import Committed, Keys, Log, Values
 from streamer.transport.kafka.confluent.faults import REFUSALS, Faults
 from streamer.transport.kafka.schema_ids import framed
+from streamer.transport.kafka.waiting import within
 
 
 class Member:
@@ -140,9 +141,16 @@ class Writer:
 
     def commit(self, offsets: Mapping[int, Committed], member: Any) -> None:
         timeout = self._faults.timeout
-        with self._faults.explained("commit a transaction"):
+
+        def commit() -> None:
             self._producer.send_offsets_to_transaction(member.native(offsets), member.identity, timeout)
             self._producer.commit_transaction(timeout)
+
+        with self._faults.explained("commit a transaction"):
+            try:
+                within(timeout, commit)  # The library can overrun its own limit when a broker restarts.
+            except TimeoutError:
+                raise KafkaException(KafkaError(KafkaError._TIMED_OUT)) from None
 
 
 def _checked(places: list[Any]) -> list[Any]:

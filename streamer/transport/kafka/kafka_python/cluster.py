@@ -15,11 +15,12 @@ from streamer.settings.kafka import Kafka
 from streamer.transport.kafka import client
 from streamer.transport.kafka.client import Bounds, Log, TopicInfo
 from streamer.transport.kafka.kafka_python.config import translate
-from streamer.transport.kafka.kafka_python.faults import Faults, within
+from streamer.transport.kafka.kafka_python.faults import Faults
 from streamer.transport.kafka.kafka_python.private import Consumer, Network, Producer
 from streamer.transport.kafka.kafka_python.streams import LogReader, Member, Writer
 from streamer.transport.kafka.properties import request_limit, resolve
 from streamer.transport.kafka.topics import REQUEST_SHARE, USUAL_MESSAGE_BYTES
+from streamer.transport.kafka.waiting import within
 
 
 class KafkaPythonCluster:

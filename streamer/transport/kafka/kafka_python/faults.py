@@ -1,9 +1,7 @@
-"""kafka-python's failures as streamer's, and limits on its waiting."""
+"""kafka-python's failures as streamer's."""
 
-import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -12,6 +10,7 @@ from kafka import errors
 from streamer.transport.kafka import client
 from streamer.transport.kafka.client import Interrupted
 from streamer.transport.kafka.kafka_python.private import capture_log
+from streamer.transport.kafka.waiting import within
 
 T = TypeVar("T")
 
@@ -66,22 +65,3 @@ class Faults:
                     if time.monotonic() > deadline:
                         raise
                     time.sleep(0.1)
-
-
-def within(seconds: float, call: Callable[..., T], *args: Any) -> T:
-    """Some of the library's calls wait for ever on a broker that is gone."""
-    return in_background(call, *args).result(seconds)
-
-
-def in_background(call: Callable[..., T], *args: Any) -> Future[T]:
-    """On a thread that, unlike an executor's, does not hold up the exit."""
-    outcome: Future[T] = Future()
-
-    def attempt() -> None:
-        try:
-            outcome.set_result(call(*args))
-        except Exception as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=attempt, daemon=True).start()
-    return outcome

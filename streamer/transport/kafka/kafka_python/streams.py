@@ -10,8 +10,9 @@ from streamer.batch import Messages
 from streamer.transport.kafka import client
 from streamer.transport.kafka.address import partition_of
 from streamer.transport.kafka.client import Committed, Keys, Log, Values
-from streamer.transport.kafka.kafka_python.faults import Faults, in_background, within
+from streamer.transport.kafka.kafka_python.faults import Faults
 from streamer.transport.kafka.schema_ids import framed
+from streamer.transport.kafka.waiting import in_background, within
 
 
 class Member:
