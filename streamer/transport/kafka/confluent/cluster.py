@@ -67,8 +67,12 @@ class ConfluentCluster:
             self._faults.explained(f"describe topic {topic}"),
             ignoring(KafkaError.TOPIC_AUTHORIZATION_FAILED),
         ):
-            found = self._ask(self._admin.describe_configs, [ConfigResource("topic", topic)])
-            return {name: entry.value for name, entry in found.items()}
+            deadline = time.monotonic() + self._faults.timeout
+            while True:  # The broker that answers may not have heard of a new topic yet.
+                with ignoring(*LEADER_CHANGES if time.monotonic() < deadline else ()):
+                    found = self._ask(self._admin.describe_configs, [ConfigResource("topic", topic)])
+                    return {name: entry.value for name, entry in found.items()}
+                time.sleep(0.1)
         return {}
 
     def create(self, topic: str, partitions: int, replicas: int, config: Mapping[str, str]) -> bool:
