@@ -17,7 +17,8 @@ PEER_SHARES = {"OnlineIForest": 1, "HalfSpaceTrees": 1 / 3, "Forest": 1 / 10}
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--points", type=int, default=3_000_000)
-    points = parser.parse_args().points
+    parser.add_argument("--runs", type=int, default=3)
+    points, runs = (options := parser.parse_args()).points, options.runs
     with tempfile.TemporaryDirectory() as name:
         folder, peers = Path(name), {}
         seconds(RUN, generate(folder / "compile.jsonl", 10))
@@ -28,16 +29,18 @@ def main() -> None:
             print(f"| {peer} script | {peers[peer]:,.0f} | | | |", flush=True)
 
         def row(title: str, count: int, command: list, stdin: Path | None = None) -> None:
-            rate = count / seconds(command, stdin, runs=3)
+            rate = count / seconds(command, stdin, runs)
             ratios = " | ".join(f"{rate / peer:.1f}" for peer in peers.values())
             print(f"| {title} | {rate:,.0f} | {ratios} |", flush=True)
 
         row("JSON Lines", points, RUN, folder / "OnlineIForest.jsonl")
         row("JSON Lines, a third as many", points // 3, RUN, folder / "HalfSpaceTrees.jsonl")
+        row("JSON Lines, with `--bands`", points, [*RUN, "--bands"], folder / "OnlineIForest.jsonl")
         row("CSV file", points, [*RUN, table := generate(folder / "points.csv", points)])
         pl.read_csv(table, try_parse_dates=True).write_parquet(folder / "points.parquet")
         row("Parquet file", points, [*RUN, folder / "points.parquet"])
-        row("JSON Lines, 100,000 keys", points, RUN, generate(folder / "keys.jsonl", points, 8, 100_000))
+        roomy = ["env", "STREAMER_STATE_MAX_MEMORY_MIB=8192", *RUN]
+        row("JSON Lines, 100,000 keys", points, roomy, generate(folder / "keys.jsonl", points, 8, 100_000))
         troubled = generate(folder / "troubled.jsonl", points, 8, 20, "--anomaly-share", "0.2")
         row("JSON Lines, every point an anomaly", points, [*RUN, "--threshold", "1e-3"], troubled)
 

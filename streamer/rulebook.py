@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from streamer.key_labels import key_labels
 from streamer.settings import Settings
-from streamer.settings.detection import Alerts, Feature, rule_for
+from streamer.settings.detection import Alerts, FeatureSettings, rule_for
 from streamer.settings.keys import KeyFeature, KeyRule
 from streamer.settings.patterns import KeyPattern
 from streamer.settings.schedule import DAY_MINUTES, Schedule
@@ -47,7 +47,7 @@ class Profile:
         self.labels = {name: value for table in reversed(tables) for name, value in table.labels.items()}
         self.maintenance = [Schedule.parse(text) for table in tables for text in table.maintenance]
 
-    def feature(self, name: str) -> Feature:
+    def feature(self, name: str) -> FeatureSettings:
         layers: list[KeyFeature] = []
         for table in self._tables:
             patterns = sorted(table.features, key=lambda pattern: pattern != name)

@@ -103,8 +103,11 @@ def of_features(weights: Weights, seed: int) -> Examples:
 
 def of_points(weights: Weights, seed: int) -> Examples:
     one, rng = stream(seed, wide_share=1), np.random.default_rng([seed, 1])
+    while one.values.shape[1] >= pooling.WIDE and not np.isnat(one.times[0]):  # The network has no say there.
+        one = stream(int(rng.integers(10**9, 10**10)), wide_share=1)
     work, verdicts = run(one.values, one.times, weights)
-    inputs, labels, usable = work.point_inputs, settled(one, work).labels, np.isfinite(verdicts.score)
+    inputs, labels = work.point_inputs, settled(one, work).labels
+    usable = np.isfinite(verdicts.score) & inputs[:, pooling.COUNTS :].any(axis=1)
     far = inputs[:, PAST_HABIT[: signals.WORST]].max(axis=1)
     unusual = np.exp(inputs[:, pooling.LOGITS] + 2) + (far / 2) ** 8
     return _sample(one, inputs, labels, usable, unusual, TABLE_WEIGHT if one.kind == "table" else 1.0, rng)
@@ -115,9 +118,9 @@ def joined(parts: list[Examples]) -> Examples:
 
 
 def _fault_weight(one: Stream) -> float:
-    """A slow stream has few points in a week, so at the same alerts a week it can afford to be keener."""
+    """A slow stream can be keener at the same alerts a week. A daily one knows too little for that."""
     step = np.median(np.diff(one.times)) / np.timedelta64(5, "m")
-    return FAULT_WEIGHT * (min(step, 12) ** 0.45 if step > 1 else 1)
+    return FAULT_WEIGHT * (step**0.45 if 1 < step <= 12 else 1)
 
 
 def _sample(

@@ -15,7 +15,7 @@ from streamer.detector.table import Table
 from streamer.model import pace
 from streamer.rulebook import NO_TIME, SECOND, Mute, Rulebook
 from streamer.settings import Settings
-from streamer.settings.detection import Model
+from streamer.settings.detection import ModelSettings
 from streamer.settings.patterns import KeyPattern
 
 EPOCH = datetime.fromtimestamp(0, UTC)
@@ -59,7 +59,7 @@ def summaries(settings: Settings, target: Target, pattern: KeyPattern) -> Iterat
             yield _summary(*table.locate(key), shape.model, rules.find(key).mute)
 
 
-def _summary(bank: Bank, slot: int, shape: Model, mute: Mute | None) -> KeySummary:
+def _summary(bank: Bank, slot: int, shape: ModelSettings, mute: Mute | None) -> KeySummary:
     key, model, portrait = bank.keys[slot], bank.rows[slot], views.portrait(bank, slot, shape)
     head, incident = model["head"], None
     if point := int(head["opened_point"]):

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from streamer.control.command import Command, Journal, Receipt
 from streamer.settings import Settings
-from streamer.settings.detection import Feature
+from streamer.settings.detection import FeatureSettings
 from streamer.state import record
 
 Receipts = dict[int | None, Receipt | None]  # By partition; None where there is none yet.
@@ -36,5 +36,5 @@ def fitted(settings: Settings, chunks: Iterable[Mapping[str, bytes]]) -> Setting
             shape = record.decode(data, key).shape
             counters.update(shape["features.*.counter"])
     model = {name.removeprefix("model."): value for name, value in shape.items() if name.startswith("model.")}
-    features = {glob.escape(name): Feature(counter=True) for name in counters}
+    features = {glob.escape(name): FeatureSettings(counter=True) for name in counters}
     return replace(settings, model=replace(settings.model, **model), features=features, keys={})

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from streamer.model import layout, seasons
 from streamer.model.work import workspace
-from streamer.settings.detection import Model
+from streamer.settings.detection import ModelSettings
 
 KEY_OVERHEAD = 200  # Bytes for a key's name and its entries in the table.
 
@@ -19,13 +19,13 @@ def name_codes(names: Names) -> NDArray[np.int64]:
     return np.fromiter(map(hash, names), np.int64, len(names))
 
 
-def model_dtype(width: int, shape: Model) -> np.dtype:
+def model_dtype(width: int, shape: ModelSettings) -> np.dtype:
     units = shape.map_rows * shape.map_columns
     return layout.model_dtype(width, shape.clusters, units, seasons.bin_counts(shape.periods_seconds))
 
 
 class Bank:
-    def __init__(self, width: int, shape: Model) -> None:
+    def __init__(self, width: int, shape: ModelSettings) -> None:
         self.width = width
         self.work = workspace(width)
         # By slot:

@@ -18,7 +18,7 @@ from streamer.model.plan import Options, Plan, Rows, Rule, Weights
 from streamer.model.queues import Queues, queue_up, score_queues
 from streamer.rulebook import SECOND, ZONE_STEP, Profile, Rulebook, local_times, zone_offset
 from streamer.settings import Settings
-from streamer.settings.detection import Model
+from streamer.settings.detection import ModelSettings
 
 log = logging.getLogger(__name__)
 
@@ -122,7 +122,7 @@ def _compiled() -> Callable[..., None]:
     """
     if not any(CACHE.glob("*/queues.score_queues*.nbc")):
         log.info("compiling the model for this machine; this takes some seconds, and happens once")
-    bank, nothing = Bank(2, Model()), np.zeros(0, np.int64)
+    bank, nothing = Bank(2, ModelSettings()), np.zeros(0, np.int64)
     bank.add(("a", "b"), ("x", "y"))  # So that its arrays are typed as having strides.
     batch = Batch(nothing, nothing.view("datetime64[us]"), (), nothing.astype(np.int32), (), np.zeros((0, 0)))
     plan = Plan(options_of(Settings()), np.zeros(0, layout.dtype_of(Rule)), som.grid(1, 1), network.trained())

@@ -18,7 +18,6 @@ class Single:
 
     def __init__(self, scorer: Scorer, features: Names) -> None:
         self._scorer, self._keys = scorer, [""]
-        self._sorted = tuple(sorted(features))
         times, values = np.zeros(1, "datetime64[us]"), np.zeros((1, len(features)))
         self._batch = Batch(np.zeros(1, np.int64), times, self._keys, np.zeros(1, np.int32), features, values)
         self._points = scorer.runner.points(self._batch)
@@ -34,24 +33,26 @@ class Single:
             points.local_times[0] = scorer.runner.local_time(time)
         verdicts.score[0], verdicts.anomaly[0], verdicts.alert[0], verdicts.cause[0] = np.nan, False, 0, 0
         verdicts.expected[0] = verdicts.low[0] = verdicts.high[0] = verdicts.observed[0] = np.nan
-        bank, slot = scorer.table.locate(key) if key in scorer.table.places else (None, 0)
-        if bank is not None and (peek or until_sweep(bank, slot)):
-            self._queues.heads[0], self._turns[0, 1] = 0, slot
-            if peek:
-                model = bank.bytes[slot].copy()
-                if bank.features[slot] != self._sorted:  # A field that the model lacks would widen it.
-                    points.values[0, [name not in bank.features[slot] for name in self._batch.features]] = (
-                        np.nan
-                    )
+        if key not in scorer.table.places:
+            return self._results if peek else self._in_full()
+        bank, slot = scorer.table.locate(key)
+        self._queues.heads[0], self._turns[0, 1] = 0, slot
+        model = bank.bytes[slot].copy() if peek else None
+        if until_sweep(bank, slot):
             scorer.runner.run(bank, self._plan, points, self._queues, self._turns, verdicts)
-            if scorer.settings.state.frozen and self._queues.heads[0]:
-                rows = self._queues.rows
-                frozen.flag_unknown(
-                    self._batch, bank, self._turns[:, 1], lambda _: rows, self._plan, verdicts
-                )
-            if peek:
-                bank.bytes[slot] = model
-            elif self._queues.heads[0]:
-                scorer.touch(bank, slot)
-                return self._results
-        return self._results if peek else Results(self._batch, scorer.score(self._batch, expected=True))
+        if not self._queues.heads[0]:  # The model's features must change first.
+            stored = {key: scorer.table.export(bank, slot)} if peek else {}
+            results = self._in_full()
+            scorer.load(stored)
+            return results
+        if scorer.settings.state.frozen:
+            rows = self._queues.rows
+            frozen.flag_unknown(self._batch, bank, self._turns[:, 1], lambda _: rows, self._plan, verdicts)
+        if model is None:
+            scorer.touch(bank, slot)
+        else:
+            bank.bytes[slot] = model
+        return self._results
+
+    def _in_full(self) -> Results:
+        return Results(self._batch, self._scorer.score(self._batch, expected=True))

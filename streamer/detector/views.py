@@ -11,9 +11,10 @@ from streamer.detector.bank import Bank
 from streamer.model import explain, gauges, kmeans, pace, places, seasons
 from streamer.model.lanes import WIDTH
 from streamer.model.signals import MAP, SLOW
-from streamer.settings.detection import Model
+from streamer.settings.detection import ModelSettings
 
 TRUSTED = 0.7  # A season is listed if this share of its profile has come true.
+MARKED = 0.15  # And if this share of its visits stood out of the noise.
 REGULAR = 0.15  # A cycle is listed if its length varies by less than this share.
 
 
@@ -53,7 +54,7 @@ class Health(NamedTuple):
     reloads: int = 0  # Models read back after evictions.
 
 
-def portrait(bank: Bank, slot: int, shape: Model) -> Portrait:
+def portrait(bank: Bank, slot: int, shape: ModelSettings) -> Portrait:
     model = bank.rows[slot]
     features, grid = model["features"], (shape.map_rows, shape.map_columns)
     origin, unit = features["origin"], features["unit"]
@@ -78,9 +79,10 @@ def portrait(bank: Bank, slot: int, shape: Model) -> Portrait:
     )
 
 
-def _periods(feature: np.void, shape: Model) -> tuple[float, ...]:
+def _periods(feature: np.void, shape: ModelSettings) -> tuple[float, ...]:
     lengths = [*sorted(shape.periods_seconds), seasons.MONTH]
-    trusted = feature["agreement"] > TRUSTED * feature["strength"] + 1
+    least = np.maximum(TRUSTED * feature["strength"], MARKED * feature["closed"])
+    trusted = feature["agreement"] > least + 1
     found = [float(length) for length, kept in zip(lengths, trusted, strict=False) if kept]
     if feature["period"] > 2 and feature["irregularity"] < REGULAR:
         found.append(round(float(feature["period"] * feature["pace"]) / 1e6, 3))

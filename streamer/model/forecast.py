@@ -98,8 +98,10 @@ def measure(model: Model, options: Options, work: Work, j: int, centre: float, r
     store(look.known, 0, lanes((True, True, follows, follows, follows, follows, True, not feature.negative)))
     if feature.negative:
         look.signal[RATIO] = 0
-    if not follows:  # After a gap there is only the base to go by.
-        scale = model.residuals[j].scale
+    # After a gap, and on coming back from far out, there is only the base to go by.
+    scale = model.residuals[j].scale
+    back = model.residuals[j].strain[BASE] > gauges.STRAINED and abs(look.signal[BASE]) < 3 * scale[BASE]
+    if back or not follows:
         for lane in range(SLOW, STEP + 1):
             look.signal[lane] = look.signal[BASE] * (scale[lane] + floor) / (scale[BASE] + floor)
     # However tight the clusters, a small part of the value's own scale is near.

@@ -19,7 +19,7 @@ MAP_RATE, MAP_RATE_FLOOR, MAP_RATE_POINTS = 0.5, 0.01, 10.0
 MAP_RADIUS, MAP_RADIUS_FLOOR, MAP_RADIUS_POINTS = 2.0, 0.7, 50.0
 
 
-class Place(NamedTuple):
+class Placement(NamedTuple):
     """Where a point lies. Distances are squared, in deviations."""
 
     width: int  # Features that take part.
@@ -41,18 +41,18 @@ def take(model: Model, work: Work, j: int, value: float) -> None:
 
 
 @kernel
-def locate(model: Model, work: Work, grid: Floats) -> Place:
+def locate(model: Model, work: Work, grid: Floats) -> Placement:
     width, to_mean = 0, 0.0
     for j in range(len(work.point)):
         width += work.weights[j] > 0
         to_mean += work.weights[j] * (work.point[j] - model.features[j].mean) ** 2
     cluster, to_centre, to_crowd = nearest(model.centres, model.masses, work.point, work.weights, 0.1 * width)
     cell, to_map, _ = nearest(model.map, grid[som.IN_USE], work.point, work.weights, 0.0)
-    return Place(width, cluster, cell, float(to_centre), float(to_crowd), float(to_map), to_mean)
+    return Placement(width, cluster, cell, float(to_centre), float(to_crowd), float(to_map), to_mean)
 
 
 @kernel
-def learn(model: Model, work: Work, grid: Floats, clusters: int, place: Place) -> None:
+def learn(model: Model, work: Work, grid: Floats, clusters: int, place: Placement) -> None:
     """Features that are out of bounds count as missing."""
     head, gap, width = model.head, 0.0, 0
     for j in range(len(work.point)):

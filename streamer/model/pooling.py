@@ -1,7 +1,8 @@
 """From the features' logits, and the point's place among the prototypes, to the logit of the point.
 
-The point's network corrects a plain start: the worst feature's logit or, among many features, the
-mean of the worst four. Whatever it says, one feature counts as far as it stands out of what the
+It starts from the worst feature's logit or, among many features, the mean of the worst four. The
+point's network corrects that, except for wide series in time, where the plain mean carries over better
+from generated systems to real ones. In any case one feature counts as far as it stands out of what the
 worst usually is, so no number of calm features can hide a wild one.
 """
 
@@ -11,7 +12,7 @@ from streamer.model.evidence import CALMEST
 from streamer.model.gauges import size_of
 from streamer.model.lanes import WIDTH, exp2, first, lanes, load, log2, smaller, sqrt, store, where
 from streamer.model.layout import Floats, Model
-from streamer.model.places import Place
+from streamer.model.places import Placement
 from streamer.model.plan import Weights
 from streamer.model.prototypes import POSITIONS
 from streamer.model.signals import BASE, CENTRE, CROWD, FAST, SLOW, VALUE, WORST
@@ -29,7 +30,7 @@ LOGIT, ODDS, BASE_SIZE, FAST_SIZE, ALARMED, UNEASY, DISORDER = range(7)  # Means
 
 
 @kernel
-def weigh(model: Model, work: Work, weights: Weights, place: Place, row: int, timed: bool) -> float:
+def weigh(model: Model, work: Work, weights: Weights, place: Placement, row: int, timed: bool) -> float:
     head, look, inputs, means = model.head, work.whole[0], work.point_inputs[row], work.hidden
     worst, top, second, third, fourth = _rank(work, place.width, means)
 
@@ -42,6 +43,9 @@ def weigh(model: Model, work: Work, weights: Weights, place: Place, row: int, ti
         return top
 
     start = (top + second + third + fourth) / 4 if place.width >= WIDE else top
+    loss = max(LEAST_LOSS, min(2 * first(log2(lanes(look.habit[WORST]))) + LONE_MARGIN, MOST_LOSS))
+    if timed and place.width >= WIDE:
+        return max(start, top - loss)
     held = min(model.gauge.held, 16)
     store(inputs, LOGITS, lanes((start, top, second, fourth, means[LOGIT], held, means[DISORDER], timed)))
     counts = (
@@ -70,7 +74,6 @@ def weigh(model: Model, work: Work, weights: Weights, place: Place, row: int, ti
         own[evidence.HELD],
     )
     store(inputs, WORST_FEATURE, lanes(measures))
-    loss = max(LEAST_LOSS, min(2 * first(log2(lanes(look.habit[WORST]))) + LONE_MARGIN, MOST_LOSS))
     return max(start + network.logit(weights.point, inputs, work.hidden), top - loss)
 
 

@@ -21,7 +21,7 @@ from streamer.model import (
 )
 from streamer.model.compile import kernel
 from streamer.model.layout import NO_TIME, Model
-from streamer.model.places import Place
+from streamer.model.places import Placement
 from streamer.model.plan import Plan, Rows
 from streamer.model.work import Work
 
@@ -92,7 +92,9 @@ def _read(model: Model, plan: Plan, work: Work, rows: Rows, row: int, out: Verdi
 
 
 @kernel
-def _weigh(model: Model, plan: Plan, work: Work, clock: int, row: int, timed: bool) -> tuple[Place, float]:
+def _weigh(
+    model: Model, plan: Plan, work: Work, clock: int, row: int, timed: bool
+) -> tuple[Placement, float]:
     options, size = plan.options[0], 0.0
     for j in range(len(work.point)):
         feature, reading = model.features[j], work.readings[j]
@@ -115,7 +117,7 @@ def _weigh(model: Model, plan: Plan, work: Work, clock: int, row: int, timed: bo
 
 
 @kernel
-def _learn(model: Model, plan: Plan, work: Work, place: Place) -> None:
+def _learn(model: Model, plan: Plan, work: Work, place: Placement) -> None:
     options, whole = plan.options[0], work.whole[0]
     learning, span = not options.frozen, pace.habit_span(model.head)
     for j in range(len(work.point)):

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from streamer.settings.detection import Alerts, Feature, Model
+from streamer.settings.detection import Alerts, FeatureSettings, ModelSettings
 from streamer.settings.input import Input
 from streamer.settings.kafka import Kafka
 from streamer.settings.keys import KeyRule
@@ -16,9 +16,9 @@ from streamer.settings.state import State
 
 class Settings(Section):
     input: Input = Input()
-    model: Model = Model()
+    model: ModelSettings = ModelSettings()
     alerts: Alerts = Alerts()
-    features: dict[str, Feature] = msgspec.field(default_factory=dict)  # By name or shell-style pattern.
+    features: dict[str, FeatureSettings] = msgspec.field(default_factory=dict)  # By name or pattern.
     keys: dict[str, KeyRule] = msgspec.field(default_factory=dict)  # By key, or by a `KeyPattern`.
     output: tuple[Output, ...] = (Output(),)
     state: State = State()

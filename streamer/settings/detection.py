@@ -15,7 +15,7 @@ Duration = Annotated[float, Meta(ge=0, le=1e9)]
 Period = Annotated[int, Meta(ge=1, le=10**9)]
 
 
-class Model(Section):
+class ModelSettings(Section):
     """Stored models fit only the `clusters`, map size, periods and time zone that they were built with."""
 
     clusters: Annotated[int, Meta(ge=2, le=256)] = 24
@@ -40,7 +40,7 @@ class Alerts(Section):
     resolve_after_seconds: Duration = 0.0
 
 
-class Feature(Section):
+class FeatureSettings(Section):
     direction: Literal["both", "up", "down"] = "both"
     min_change: Amount = 0.0
     min_change_percent: Amount = 0.0
@@ -53,7 +53,7 @@ class Feature(Section):
             raise ValueError(f"below is {self.below:g} and above is {self.above:g}; below must be the lower")
 
 
-def rule_for(name: str, tables: Mapping[str, Feature]) -> Feature:
+def rule_for(name: str, tables: Mapping[str, FeatureSettings]) -> FeatureSettings:
     """The table with this name, else the first whose pattern matches."""
     matches = (table for pattern, table in tables.items() if fnmatchcase(name, pattern))
-    return tables.get(name) or next(matches, Feature())
+    return tables.get(name) or next(matches, FeatureSettings())

@@ -6,10 +6,13 @@ import pytest
 from streamer.detector.scorer import Scorer
 from streamer.model import layout
 from streamer.settings import Settings
-from streamer.settings.detection import Feature, Model
+from streamer.settings.detection import FeatureSettings, ModelSettings
 from tests.detector.series import batch, clock
 
-SHAPES = [Model(), Model(clusters=2, map_rows=1, map_columns=1, periods_seconds=(), adapt_after_points=1)]
+SHAPES = [
+    ModelSettings(),
+    ModelSettings(clusters=2, map_rows=1, map_columns=1, periods_seconds=(), adapt_after_points=1),
+]
 
 
 def stretch(rng):
@@ -29,7 +32,7 @@ def test_wild_values_and_times(seed):
     times = clock(len(values))
     times[rng.integers(4000, size=50)] = rng.integers(-(2**53), 2**53, 50).view("datetime64[us]")
     times[rng.integers(4000, size=50)] = np.datetime64("NaT")
-    scorer = Scorer(Settings(model=SHAPES[seed % 2], features={"c": Feature(counter=True)}))
+    scorer = Scorer(Settings(model=SHAPES[seed % 2], features={"c": FeatureSettings(counter=True)}))
     verdicts = scorer.score(batch(values, times=times))
 
     scored = np.isfinite(values[:, 0]) & (np.isfinite(values[:, 0]).cumsum() > 100)

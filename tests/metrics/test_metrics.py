@@ -20,7 +20,7 @@ from streamer.metrics.server import Server
 from streamer.metrics.silence import Silence
 from streamer.notify import Notifier
 from streamer.settings import Settings
-from streamer.settings.detection import Feature
+from streamer.settings.detection import FeatureSettings
 from streamer.settings.operations import Monitoring
 from streamer.status import Status
 from tests.conftest import free_port, require, wait_until
@@ -106,7 +106,7 @@ def test_escalations_and_causes_are_counted():
 
 
 def test_a_key_that_stops_reporting_leaves_the_open_incidents(monkeypatch):
-    settings = Settings(features={"cpu": Feature(above=0)})
+    settings = Settings(features={"cpu": FeatureSettings(above=0)})
     scorer, clock = Scorer(settings), SimpleNamespace(monotonic=lambda: 0, time=time.time)
     monkeypatch.setattr("streamer.metrics.meter.time", clock)
     meter = Meter(settings, Status(scorers=lambda: [scorer]), Notifier(settings))

@@ -11,7 +11,7 @@ from streamer.batch import RESOLVED
 from streamer.detector.scorer import Scorer
 from streamer.errors import StreamerError
 from streamer.settings import Settings
-from streamer.settings.detection import Alerts, Feature, Model
+from streamer.settings.detection import Alerts, FeatureSettings, ModelSettings
 from streamer.state import record
 from tests.detector.series import batch
 
@@ -76,8 +76,8 @@ def test_a_newer_version_is_refused():
 
 
 def test_only_settings_that_shape_the_model_must_match():
-    assert loaded(alerts=Alerts(threshold=6), model=Model(adapt_after_points=9)).keys() == ["pump"]
+    assert loaded(alerts=Alerts(threshold=6), model=ModelSettings(adapt_after_points=9)).keys() == ["pump"]
     with pytest.raises(StreamerError, match=r"model\.clusters is 8, but .* built with 24"):
-        loaded(model=Model(clusters=8))
+        loaded(model=ModelSettings(clusters=8))
     with pytest.raises(StreamerError, match=r"counter.* \('flow',\), but .* built with \(\)"):
-        loaded(features={"fl*": Feature(counter=True)})
+        loaded(features={"fl*": FeatureSettings(counter=True)})
