@@ -118,9 +118,9 @@ def joined(parts: list[Examples]) -> Examples:
 
 
 def _fault_weight(one: Stream) -> float:
-    """A slow stream can be keener at the same alerts a week. A daily one knows too little for that."""
+    """A slow stream can be keener at the same alerts a week. A daily one less so: it knows little."""
     step = np.median(np.diff(one.times)) / np.timedelta64(5, "m")
-    return FAULT_WEIGHT * (step**0.45 if 1 < step <= 12 else 1)
+    return FAULT_WEIGHT * (step**0.45 if 1 < step <= 12 else 2 if step > 12 else 1)
 
 
 def _sample(

@@ -33,7 +33,7 @@ class Faulty:
         width = uniform_filter1d(np.abs(residual), 61) + 0.3 * np.abs(residual).mean() + 1e-12
         width, narrowest = (width, 0.5) if series.width is None else (series.width, 0)
         # How far it goes by habit on each side, point by point.
-        rare = 0.0 if series.bursty else max(0.001, 1.5 / calendar.count)
+        rare = 0.0 if series.bursty else 0.7 / calendar.count
         least = max(
             series.whole * 1.0,
             0.01 * np.ptp(series.course),

@@ -11,7 +11,7 @@ from training.streams import stream
 
 YOUTH, NEAR_A_FAULT = 500, 100  # Points that are not steady.
 LONG = 2000  # Points that a stream needs to have quantiles of its own.
-MOST_STREAMS = 0.8
+MOST_STREAMS = 0.92
 
 
 def steady_logits(weights: Weights, seed: int) -> Floats:

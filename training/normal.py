@@ -47,8 +47,13 @@ class Series(NamedTuple):
     total: bool = False  # What is reported is the running sum.
 
 
-def _habits(rng: Generator, calendar: Calendar, width: Floats | float, chance: float) -> Floats:
-    """What a healthy system also does: small blips and steps, and jobs. `width` is that of its noise."""
+def _habits(
+    rng: Generator, calendar: Calendar, width: Floats | float, chance: float
+) -> tuple[Floats, Floats]:
+    """What a healthy system also does: small blips and steps, and jobs. `width` is that of its noise.
+
+    Returns all of that, and the part that counts as its course.
+    """
     count, extra = calendar.count, np.zeros(calendar.count)
     if maybe(rng, chance):
         for sign in (1, -1)[: rng.integers(1, 3)]:
@@ -63,9 +68,11 @@ def _habits(rng: Generator, calendar: Calendar, width: Floats | float, chance: f
     if maybe(rng, 0.5 * chance):
         steps = (rng.random(count) < 1 / between(rng, 200, 3000)) * rng.normal(0, between(rng, 0.5, 2), count)
         extra += steps.cumsum() - smoothed(steps.cumsum(), between(rng, 100, 3000))
+    runs = np.zeros(count)
     if maybe(rng, 0.22) and calendar.per_day > 1:
-        extra += between(rng, 3, 80) * jobs(rng, calendar) * rng.choice([1, 1, 1, 1, -0.3])
-    return extra * width
+        runs = between(rng, 3, 80) * jobs(rng, calendar) * rng.choice([1, 1, 1, 1, -0.3])
+    # Between jobs that keep to the clock, a fault need not be as large as they are.
+    return (extra + runs) * width, runs * width * (calendar.timed and maybe(rng, 0.5))
 
 
 def traffic(rng: Generator, calendar: Calendar, load: Floats | None = None) -> Series:
@@ -74,14 +81,17 @@ def traffic(rng: Generator, calendar: Calendar, load: Floats | None = None) -> S
     if maybe(rng, 0.25):
         course = level * between(rng, 3, 3000)
         rate = course * np.exp(rng.choice([0, between(rng, 0.02, 0.4)]) * noise(rng, calendar.count))
-        rate = rate + _habits(rng, calendar, np.sqrt(course), 0.4)
-        return Series(rng.poisson(rate.clip(0, 1e9)) * 1.0, course, whole=True)
+        habits, runs = _habits(rng, calendar, np.sqrt(course), 0.4)
+        return Series(
+            rng.poisson((rate + habits).clip(0, 1e9)) * 1.0, np.maximum(course + runs, 0), whole=True
+        )
     width = between(rng, 0.004, 0.15) * level ** rng.choice([0, 0.5, 0.5, 1])
     if calendar.per_day == 1 and maybe(rng, 0.35):
         width = width * np.where((calendar.seconds // 86_400 + 3) % 7 >= 5, between(rng, 2, 15), 1).clip(
             0, 0.25 / width.max()
         )
-    values = level + width * noise(rng, calendar.count) + _habits(rng, calendar, width, 0.6)
+    habits, runs = _habits(rng, calendar, width, 0.6)
+    values, level = level + width * noise(rng, calendar.count) + habits, np.maximum(level + runs, 0)
     return Series(np.maximum(values, 0), level, width=width if calendar.per_day == 1 else None)
 
 
@@ -95,9 +105,8 @@ def gauge(rng: Generator, calendar: Calendar, plain: bool = False) -> Series:
         course += rng.choice([-1, 1, 1]) * between(rng, 0.001, 0.1) * np.arange(count)
     if maybe(rng, 0.2 if plain else 0.3):
         course += between(rng, 1, 4 if plain else 20) * demand(rng, calendar)
-    values = (
-        course + noise(rng, count, 0.15 if plain else 0.5) + _habits(rng, calendar, 1, 0 if plain else 0.6)
-    )
+    habits, runs = _habits(rng, calendar, 1, 0 if plain else 0.6)
+    values, course = course + noise(rng, count, 0.15 if plain else 0.5) + habits, course + runs
     if maybe(rng, 0.15):
         grain = between(rng, 0.5, 8)
         return Series((values / grain).round(), course / grain, whole=True, faults=GAUGE_FAULTS)

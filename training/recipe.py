@@ -39,7 +39,7 @@ def train(streams: int, seed: int, omission: Omission) -> Weights:
     weights = weights._replace(
         feature=_fit(found, 0 * found.targets, steps, FEATURE_DECAY, seed, omission.feature)
     )
-    found = _joined(_each(examples.of_points, weights, seeds[1, : streams // 4]))
+    found = _joined(_each(examples.of_points, weights, seeds[1, : streams // 5]))
     offsets = found.inputs[:, pooling.LOGITS]
     weights = weights._replace(point=_fit(found, offsets, steps // 3, POINT_DECAY, seed, omission.point))
     return weights._replace(

@@ -7,7 +7,7 @@ origin is kept, so that the end of a long outage is a return and not one more ch
 
 from streamer.model import gauges, pace, scaler
 from streamer.model.compile import kernel
-from streamer.model.lanes import lanes
+from streamer.model.lanes import lanes, larger
 from streamer.model.layout import Clock, Feature, Model
 from streamer.model.signals import BASE, DRIFT, FAST, LEVEL, SHIFT
 from streamer.model.work import Reading, Work
@@ -84,8 +84,11 @@ def accept(model: Model, j: int, bound: float, span: float) -> None:
         else:
             gain = max(1 / LARGEST_GAIN, min(1 + feature.held_offset / feature.held_base, LARGEST_GAIN))
             _move(feature, feature.origin * gain, feature.unit * gain)
-    gauges.relearn(residuals, gauges.strained(residuals))
-    gauges.relearn(patterns, gauges.strained(patterns))
+    everything = (
+        residuals.strain[FAST] > gauges.STRAINED
+    )  # The noise may have changed, which all signals feel.
+    gauges.relearn(residuals, larger(gauges.strained(residuals), everything))
+    gauges.relearn(patterns, larger(gauges.strained(patterns), everything))
     _note(model, j)
 
 

@@ -8,7 +8,7 @@ import math
 
 from streamer.model import network, pace, seasons
 from streamer.model.compile import kernel
-from streamer.model.gauges import TINY, size_of
+from streamer.model.gauges import TINY, TO_RECORD, size_of
 from streamer.model.lanes import WIDTH, Lanes, lanes, larger, log2, smaller, store
 from streamer.model.layout import Feature, Floats, Gauge, Model
 from streamer.model.plan import Weights
@@ -17,6 +17,7 @@ from streamer.model.work import GAUGE_INPUTS, Look, Reading, Work
 
 ALARM = 4.0
 CALMEST, WILDEST = -14.0, 10.0  # A feature's logit is kept within these.
+UNHEARD_OF = 2.0  # As `size_of` gives three times the record. That is an alarm whatever the network says.
 FEATURE_WARM_UP = 20  # Points before a feature has a say.
 
 # Where each part of the context starts among a feature's inputs, and those that are read elsewhere.
@@ -35,6 +36,9 @@ def weigh(model: Model, work: Work, weights: Weights, j: int, row: int, timed: b
     store(inputs, KNOWLEDGE, size_of(_knowledge(feature, gauge, timed)))
     store(inputs, CIRCUMSTANCES, larger(smaller(_circumstances(feature, reading, look), 3), -1))
     logit = network.logit(weights.feature, inputs, work.hidden)
+    beyond = min(inputs[TO_RECORD + BASE], inputs[TO_RECORD + SLOW]) - UNHEARD_OF
+    if beyond > 0 and feature.points > pace.WARM_UP:
+        logit = max(logit, weights.levels[3] + beyond)
     reading.logit = max(CALMEST, min(logit, WILDEST)) if feature.points > FEATURE_WARM_UP else CALMEST
     reading.size = max(abs(look.signal[BASE]) / look.scale[BASE], abs(look.signal[SLOW]) / look.scale[SLOW])
 

@@ -100,7 +100,7 @@ def measure(model: Model, options: Options, work: Work, j: int, centre: float, r
         look.signal[RATIO] = 0
     # After a gap, and on coming back from far out, there is only the base to go by.
     scale = model.residuals[j].scale
-    back = model.residuals[j].strain[BASE] > gauges.STRAINED and abs(look.signal[BASE]) < 3 * scale[BASE]
+    back = model.residuals[j].strain[BASE] > gauges.STRAINED and abs(look.signal[BASE]) < 4.5 * scale[BASE]
     if back or not follows:
         for lane in range(SLOW, STEP + 1):
             look.signal[lane] = look.signal[BASE] * (scale[lane] + floor) / (scale[BASE] + floor)

@@ -13,7 +13,7 @@ OPENING = 8  # A feature's first values, which fix its origin and unit.
 MAX_PERIODS = 4  # Three of the user's, and the month.
 SPREAD_BINS = 21  # Of each period.
 LAGS = 2 * WIDTH
-CYCLE_BINS = 20
+CYCLE_BINS = 18
 KEY_SHAPES, LEAST_SHAPES = 56, 16  # A key's features share its prototypes of shapes, down to this many each.
 NO_TIME = np.iinfo(np.int64).min
 

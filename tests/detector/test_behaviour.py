@@ -110,7 +110,7 @@ def test_rows_with_no_order_leave_no_echo(rng):
     values[2000:2010] += 15
     found = detect(values, timed=False)
     assert found.anomaly[2000:2010].all()
-    assert np.median(found.score[2010:2030]) < 1
+    assert not found.anomaly[2010:].any()
 
 
 def test_a_spike_on_a_trend(rng):
@@ -226,3 +226,58 @@ def test_a_time_a_year_ahead_or_a_long_silence_does_no_lasting_harm(rng):
     assert [point for point in alerts(Detector().detect(values, times=times)) if point > 5 * DAY] == [
         22 * DAY + 18
     ]
+
+
+def test_the_sixth_outage_alerts_like_the_first(rng):
+    values, starts = rng.normal(800, 20, 40 * DAY), 8 * DAY + np.arange(6) * 701
+    values[starts[:, None] + np.arange(6)] = 0
+    assert set(starts.tolist()) <= set(alerts(detect(values)))
+
+
+@pytest.mark.parametrize("broken", [slice(0, 5), slice(0, 40), slice(0, 500), slice(1000, 1500)])
+def test_a_gauge_that_was_broken_hides_nothing(broken, rng):
+    values = rng.normal(60, 1, 3000)
+    values[broken], values[2900:2903] = 2**32 - 1, 90
+    assert 2900 in alerts(detect(values))
+
+
+def test_daily_points_know_their_week_within_weeks(rng):
+    values = np.where(np.arange(70) % 7 < 5, 900, 400) * rng.normal(1, 0.02, 70)
+    values[58] = 400
+    assert alerts(Detector().detect(values, times=clock(70, 86_400))) == [58]
+
+
+def test_a_fault_on_fast_points_is_not_normal_after_an_hour(rng):
+    values = np.r_[rng.normal(400, 5, 2000), np.zeros(3600)]
+    found = Detector().detect(values, times=clock(len(values), 1))
+    assert found.anomaly[2000:].all()
+    assert not found.resolved[2000:].any()
+
+
+def test_a_gap_is_no_step_but_hides_no_fault(rng):
+    values, kept = traffic(rng, 12), np.r_[: 9 * DAY, 9 * DAY + 70 : 11 * DAY, 11 * DAY + 20 : 12 * DAY]
+    values[11 * DAY + 20 :] += 400
+    found = Detector().detect(values[kept], times=clock(len(values))[kept])
+    assert [point for point in kept[found.firing] if point > 4 * DAY] == [11 * DAY + 20]
+
+
+def test_an_incident_escalates_once_and_tells_how_it_ended(rng):
+    values = rng.normal(100, 1, (2600, 2))
+    values[1000:1040, 0] += 20
+    values[1020:1040, 0] += 300
+    values[2000:, 1] += 50
+    found = detect(values)
+    assert np.flatnonzero(found.escalated).tolist() == [1020]
+    recovered, adapted = (found[row] for row in np.flatnonzero(found.resolved))
+    assert (recovered.cause, recovered.why, adapted.cause) == ("recovered", [], "adapted")
+    assert adapted.why[0][:3] == ("f1", pytest.approx(150, abs=2), pytest.approx(100, abs=2))
+
+
+def test_bands_follow_the_day_and_hold_nearly_every_point(rng):
+    values = traffic(rng, 20)
+    found, later = detect(values), slice(5 * DAY, None)
+    low, expected, high = (part[later, 0] for part in (found.low, found.expected, found.high))
+    assert np.isnan(found.expected[:100]).all()
+    assert np.abs(values[later] - expected).mean() < 4
+    assert ((low < values[later]) & (values[later] < high)).mean() > 0.999
+    assert (high - low).mean() < 50

@@ -73,13 +73,11 @@ def test_seasons_follow_the_clocks_of_the_time_zone():
     local = np.arange(len(values)) + 6 + 6 * summer
     values, times = values[local[:-12]], times[:-12]
 
-    def after_the_change(zone):
-        return (
-            Detector(settings={"model": {"timezone": zone}}).detect(values, times=times).firing[summer[:-12]]
-        )
+    def miss_after_the_change(zone):
+        found = Detector(settings={"model": {"timezone": zone}}).detect(values, times=times)
+        return np.abs(found.expected[:, 0] - values)[summer[:-12]][:DAY].mean()
 
-    assert after_the_change("UTC").any()
-    assert not after_the_change("Europe/Berlin").any()
+    assert miss_after_the_change("Europe/Berlin") < 4 < 0.5 * miss_after_the_change("UTC")
 
 
 def test_another_period():

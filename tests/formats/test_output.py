@@ -61,3 +61,13 @@ def test_messages_hold_the_same_records():
     keys, values = encode_messages(results(), Output())
     assert keys == [None, KEY.encode(), KEY.encode()]
     assert values == encode(results(), Output()).splitlines()
+
+
+def test_bands_have_the_features_that_a_point_has_and_null_for_what_is_not_known():
+    batch, _ = results()
+    batch.values[1, 0] = np.nan
+    verdicts = blank_verdicts(batch, True)
+    verdicts.observed[1:], verdicts.expected[2], verdicts.low[2], verdicts.high[2] = 97, 41.2, 31, 51.4
+    _, young, grown = (record["bands"] for record in written(Results(batch, verdicts), bands=True))
+    assert young == {"mem": {"value": 97, "expected": None, "low": None, "high": None}}
+    assert grown["cpu"] == grown["mem"] == {"value": 97, "expected": 41.2, "low": 31, "high": 51.4}
