@@ -57,17 +57,11 @@ def watch(model: Model, work: Work, j: int, setting: int) -> None:
     growing = growth > max(0.7 * min(feature.shift_error, 2 * feature.gain_error), 0.5 * look.scale[FAST])
     growing |= work.patterns[j].reach[LEVEL] > 1 and feature.trend * work.patterns[j].signal[LEVEL] > 0
     young = feature.points - held < min(YOUNG, 2 * span) and model.residuals[j].strain[BASE] > 0.5
-    if growing and held < PATIENCE * span and not (young or commanded):
-        return
     noise = min(feature.shift_error, feature.gain_error)
-    if (
-        young
-        or abs(reading.value) >= scaler.LIMIT
-        or noise > RESCALING
-        or (noise < 1 / RESCALING and not feature.flat_run)
-    ):
+    rescaled = noise > RESCALING or (feature.recent_step < 1 / RESCALING and not feature.flat_run)
+    if young or rescaled or abs(reading.value) >= scaler.LIMIT:
         restart(model, work, j)
-    else:
+    elif commanded or not growing or held >= PATIENCE * span:
         accept(model, j, look.bound[BASE] * reading.spread, span)
 
 

@@ -8,16 +8,17 @@ import math
 
 from streamer.model import network, pace, seasons
 from streamer.model.compile import kernel
-from streamer.model.gauges import TINY, TO_RECORD, size_of
+from streamer.model.gauges import TINY, TO_LONG_HABIT, TO_RECORD, size_of
 from streamer.model.lanes import WIDTH, Lanes, lanes, larger, log2, smaller, store
 from streamer.model.layout import Feature, Floats, Gauge, Model
 from streamer.model.plan import Weights
-from streamer.model.signals import BASE, CYCLE, FAST, SLOW, STEP, VALUE
+from streamer.model.signals import BASE, CLUSTER, CYCLE, FAST, SLOW, STEP, VALUE
 from streamer.model.work import GAUGE_INPUTS, Look, Reading, Work
 
 ALARM = 4.0
 CALMEST, WILDEST = -14.0, 10.0  # A feature's logit is kept within these.
-UNHEARD_OF = 2.0  # As `size_of` gives three times the record. That is an alarm whatever the network says.
+UNHEARD_OF = 2.0  # A ratio of 3, as `size_of` gives it. Past it is an alarm, whatever the network says.
+SURENESS = 3.0  # The least logit gained for each doubling past it.
 FEATURE_WARM_UP = 20  # Points before a feature has a say.
 
 # Where each part of the context starts among a feature's inputs, and those that are read elsewhere.
@@ -36,9 +37,12 @@ def weigh(model: Model, work: Work, weights: Weights, j: int, row: int, timed: b
     store(inputs, KNOWLEDGE, size_of(_knowledge(feature, gauge, timed)))
     store(inputs, CIRCUMSTANCES, larger(smaller(_circumstances(feature, reading, look), 3), -1))
     logit = network.logit(weights.feature, inputs, work.hidden)
-    beyond = min(inputs[TO_RECORD + BASE], inputs[TO_RECORD + SLOW]) - UNHEARD_OF
+    # Far past its record, or in its range but far from where the other features put it.
+    unforeseen = min(inputs[TO_RECORD + BASE], inputs[TO_RECORD + SLOW])
+    misplaced = (inputs[TO_LONG_HABIT + CLUSTER] - 0.5) * (len(work.point) > 1 and look.reach[VALUE] < 0.7)
+    beyond = max(unforeseen, misplaced) - UNHEARD_OF
     if beyond > 0 and feature.points > pace.WARM_UP:
-        logit = max(logit, weights.levels[3] + beyond)
+        logit = max(logit, weights.levels[3] + SURENESS * beyond)
     reading.logit = max(CALMEST, min(logit, WILDEST)) if feature.points > FEATURE_WARM_UP else CALMEST
     reading.size = max(abs(look.signal[BASE]) / look.scale[BASE], abs(look.signal[SLOW]) / look.scale[SLOW])
 

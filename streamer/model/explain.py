@@ -77,7 +77,8 @@ def _complaint(model: Model, work: Work, j: int) -> tuple[int, float, float, flo
     if kind == JUMP and look.reach[BASE] >= min(0.7 * reach, 1):
         kind = (
             SEASON
-            if look.scale[BASE] < PLAINER * look.scale[VALUE] and reading.base != feature.level
+            if look.scale[BASE] < PLAINER * look.scale[VALUE]
+            and abs(reading.base - feature.level) > 0.2 * look.scale[VALUE]
             else kind
         )
     return kind, expected, change, plainest if plainest >= 1 else reach

@@ -194,7 +194,8 @@ def learn(model: Model, options: Options, work: Work, j: int) -> None:
     feature, reading, look = model.features[j], work.readings[j], work.residuals[j]
     residuals, patterns = model.residuals[j], model.patterns[j]
     strain = max(residuals.strain[BASE], patterns.strain[SHIFT], patterns.strain[DRIFT])
-    weight, span = (1 - strain) ** 4, pace.level_span(feature)
+    sane = look.reach[VALUE] < gauges.ABSURD
+    weight, span = sane * (1 - strain) ** 4, pace.level_span(feature)
 
     error = weight * _clipped(look.signal[BASE], look.bound[BASE]) * reading.spread
     move = error / min(residuals.count[BASE] + 1, span)
@@ -203,7 +204,11 @@ def learn(model: Model, options: Options, work: Work, j: int) -> None:
     if options.periods and not reading.visits[0]:
         feature.anchor += move + feature.trend
     deviation = _clipped(look.signal[VALUE], look.bound[VALUE])
-    rate = (1 - residuals.strain[VALUE]) ** 4 / min(residuals.count[VALUE] + 2, MEAN_SPANS * max(span, 512))
+    rate = (
+        sane
+        * (1 - residuals.strain[VALUE]) ** 4
+        / min(residuals.count[VALUE] + 2, MEAN_SPANS * max(span, 512))
+    )
     feature.mean += rate * deviation
     square = min(deviation * deviation, LARGEST_SQUARE * feature.variance + feature.resolution**2)
     feature.variance += rate * (square - feature.variance) + TINY

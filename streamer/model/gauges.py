@@ -38,6 +38,7 @@ LARGEST = 12.0  # Doublings, past which evidence is all the same.
 MEMORY = 8  # Habit spans over which a scale is averaged.
 SHORT_BLOCKS = 8  # In a long one.
 LEAP, LONG_LEAP = 5.0, 2.5  # Doublings: the most by which one peak counts as passing what it updates.
+ABSURD, ABSURD_AS = 1000.0, 1.25  # Records: a signal past the first, such as a marker, counts as the second.
 REPEAT_RATE, REPEAT_FADING = 1 / 4, 1 / 32  # Of the way up to a peak, and down to the habit.
 RECORD_FADING = 1 / 256  # Of the way down to the habit, for each short block.
 STRAIN_RATE = 1 / 8
@@ -91,6 +92,10 @@ def follow(gauge: Gauge, look: Look) -> None:
 @kernel
 def learn(gauge: Gauge, look: Look, habit_span: float) -> None:
     signal, ease = load(look.signal, 0) * load(look.known, 0), 1 - load(gauge.strain, 0)
+    record = larger(where(signal > 0, load(gauge.record, 0), load(gauge.record, WIDTH)), load(look.habit, 0))
+    signal = where(
+        magnitude(signal) > ABSURD * record, where(signal > 0, ABSURD_AS, -ABSURD_AS) * record, signal
+    )
     weight = load(look.known, 0) * ease * ease * ease * ease
     count = smaller(load(gauge.count, 0) + weight, MEMORY * habit_span)
     store(gauge.count, 0, count)

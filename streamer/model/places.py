@@ -53,11 +53,12 @@ def locate(model: Model, work: Work, grid: Floats) -> Placement:
 
 @kernel
 def learn(model: Model, work: Work, grid: Floats, clusters: int, place: Placement) -> None:
-    """Features that are out of bounds count as missing."""
+    """Features that are out of bounds, or were pulled in, count as missing."""
     head, gap, width = model.head, 0.0, 0
     for j in range(len(work.point)):
         reach, strain = work.residuals[j].reach, model.residuals[j].strain
-        if max(reach[VALUE], reach[CLUSTER]) > 1 or strain[CLUSTER] > 2 * gauges.STRAINED:
+        pulled_in = work.weights[j] * (work.point[j] - work.readings[j].value) ** 2 > NEAR
+        if pulled_in or max(reach[VALUE], reach[CLUSTER]) > 1 or strain[CLUSTER] > 2 * gauges.STRAINED:
             work.weights[j] = 0
         gap += work.weights[j] * (work.point[j] - model.centres[j, place.cluster]) ** 2
         width += work.weights[j] > 0

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 import pytest
 
-from streamer.batch import RESOLVED
+from streamer.batch import FIRING, RESOLVED
 from streamer.detector.scorer import Scorer
 from streamer.errors import StreamerError
 from streamer.settings import Settings
@@ -35,7 +35,7 @@ def test_version_1_opens_whole():
     assert verdicts.anomaly.tolist() == [score >= 4 for score in SEQUEL["scores"]]
     assert np.isfinite(verdicts.score).all()
     assert verdicts.opened_point[0]
-    assert verdicts.alert[verdicts.alert > 0].tolist() == [RESOLVED]
+    assert verdicts.alert[verdicts.alert > 0].tolist() == [RESOLVED, FIRING, RESOLVED]  # One later spike.
     flow, foreseen = np.array(SEQUEL["values"])[5:, 0], verdicts.expected[5:, 0]
     assert np.abs(flow - foreseen).mean() < 0.2 * flow.std()  # It still knows the day.
 
