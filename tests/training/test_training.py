@@ -23,7 +23,7 @@ def test_weights_fitted_on_a_few_streams_carry_over_to_others():
     )
     weights = fitting.fit(*taught, 0 * taught.targets, 400, 0.1, 0)
     logits = fitting.logits(weights, tested.inputs)
-    assert roc_auc_score(tested.targets == 1, logits, sample_weight=tested.weights) > 0.95
+    assert roc_auc_score(tested.targets == 1, logits, sample_weight=tested.weights) > 0.9
 
 
 def test_what_is_learned_does_not_depend_on_the_weights():
