@@ -5,10 +5,13 @@ import hashlib
 import os
 from collections.abc import Callable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -36,12 +39,33 @@ CACHE = _cache_folder()
 _compiler: Callable[..., Any] = numba.njit  # Its stubs lack some options.
 
 
+class _Unbuilt(JITCodeLibrary):
+    """A kernel's code, left as LLVM's input. A kernel only ever runs inlined in an entry, yet numba would
+    optimise it and make its machine code by itself, and again in each kernel that calls it."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    @property
+    def codegen(self) -> Any:
+        return SimpleNamespace(set_env=lambda *_: None)  # There is no machine code to give one to.
+
+
+class _KernelCompiler(Compiler):
+    def __init__(self, typing: Any, target: Any, _: object, *rest: Any) -> None:
+        super().__init__(typing, target, _Unbuilt(target.codegen(), "kernel"), *rest)
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that other kernels call."""
-    return cast(
-        Function,
-        _compiler(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)(function),
-    )
+    unwrapped = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "pipeline_class": _KernelCompiler}
+    return cast(Function, _compiler(forceinline=True, **unwrapped, **OPTIONS)(function))
 
 
 def macro(function: Function) -> Function:
