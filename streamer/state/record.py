@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamer.errors import StreamerError
+from streamer.state import structure
 
 MAGIC = b"STRM"
 VERSION = 2
@@ -27,14 +28,18 @@ class Record(NamedTuple):
 
 
 _SHAPE = dict[str, int | str | tuple[int | str, ...]]
-_decoder = msgspec.msgpack.Decoder(tuple[_SHAPE, tuple[str, ...], bytes, bytes])
+_decoder = msgspec.msgpack.Decoder(tuple[tuple[str, ...], bytes, bytes])
+_description_decoder = msgspec.msgpack.Decoder(tuple[_SHAPE, list])
 _version1_decoder = msgspec.msgpack.Decoder(tuple[_SHAPE, tuple[str, ...], tuple[bytes, ...]])
 
 
 def encode(record: Record, key: str) -> bytes:
     shape, features, model = record
-    body = shape, features, _described(model.dtype), lz4.block.compress(model.view(np.uint8))
-    checked = struct.pack("<H", VERSION) + msgspec.msgpack.encode(body)
+    settings, packed = tuple(shape.items()), lz4.block.compress(model.view(np.uint8))
+    description = _describe(settings, model.dtype)
+    if len(packed) < len(description):  # The key has hardly been seen.
+        description = _describe(settings, structure.in_use(model))
+    checked = struct.pack("<H", VERSION) + msgspec.msgpack.encode((features, description, packed))
     return MAGIC + struct.pack("<I", _checksum(key, checked)) + checked
 
 
@@ -52,8 +57,9 @@ def decode(data: bytes, key: str) -> Record:
         )
     if version == 1:
         return _migrated(*_version1_decoder.decode(view[PREFIX.size :]))
-    shape, features, fields, model = _decoder.decode(view[PREFIX.size :])
-    return Record(shape, features, np.frombuffer(lz4.block.decompress(model), _structure(fields)))
+    features, description, packed = _decoder.decode(view[PREFIX.size :])
+    shape, fields = _described(description)
+    return Record(shape, features, np.frombuffer(lz4.block.decompress(packed), fields))
 
 
 def _migrated(shape: Shape, features: tuple[str, ...], arrays: tuple[bytes, ...]) -> Record:
@@ -63,14 +69,15 @@ def _migrated(shape: Shape, features: tuple[str, ...], arrays: tuple[bytes, ...]
     return Record(shape, features, migrate(arrays, len(features), *sizes, shape["model.periods_seconds"]))
 
 
-@functools.lru_cache(maxsize=256)
-def _described(structure: np.dtype) -> bytes:
-    return zlib.compress(msgspec.msgpack.encode(structure.descr))
+@functools.lru_cache(maxsize=1024)
+def _describe(settings: tuple[tuple[str, Any], ...], fields: np.dtype) -> bytes:
+    return zlib.compress(msgspec.msgpack.encode((dict(settings), fields.descr)))
 
 
-@functools.lru_cache(maxsize=256)
-def _structure(description: bytes) -> np.dtype:
-    return np.lib.format.descr_to_dtype(msgspec.msgpack.decode(zlib.decompress(description)))
+@functools.lru_cache(maxsize=1024)
+def _described(description: bytes) -> tuple[Shape, np.dtype]:
+    shape, fields = _description_decoder.decode(zlib.decompress(description))
+    return shape, np.lib.format.descr_to_dtype(fields)
 
 
 def _checksum(key: str, data: bytes | memoryview) -> int:

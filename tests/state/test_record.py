@@ -81,3 +81,12 @@ def test_only_settings_that_shape_the_model_must_match():
         loaded(model=ModelSettings(clusters=8))
     with pytest.raises(StreamerError, match=r"counter.* \('flow',\), but .* built with \(\)"):
         loaded(features={"fl*": FeatureSettings(counter=True)})
+
+
+@pytest.mark.parametrize("points", [1, 3, 9, 40])
+def test_a_key_that_has_hardly_been_seen_is_small_and_comes_back_whole(points):
+    scorer = Scorer(Settings())
+    scorer.score(batch(np.random.default_rng(0).normal(size=(points, 3)), ["pump"] * points))
+    [(_, data)] = scorer.snapshot()
+    assert len(data) < 400 + 300 * points
+    assert loaded(data).table.locate("pump")[0].bytes[0].tobytes() == scorer.table.banks[3].bytes[0].tobytes()
