@@ -53,6 +53,8 @@ class Profile:
             patterns = sorted(table.features, key=lambda pattern: pattern != name)
             layers += [*(table.features[p] for p in patterns if p == name or fnmatchcase(name, p)), table]
         rule = rule_for(name, self._settings.features)
+        if not layers:
+            return rule
         above, below = (_first(layers, side, rule) for side in ("above", "below"))
         for layer in layers if below > above else ():  # Limits that cross: the more binding one stays.
             if layer.above is not None or layer.below is not None:

@@ -115,14 +115,15 @@ class Detector(base.AnomalyDetector):
         return self
 
     def known_keys(self) -> list[str]:
-        return self._scorer.keys()
+        return sorted(self._scorer.known_keys())
 
     def portrait(self, key: Hashable = "") -> Portrait:
         """A copy of a key's centres and map, in the user's units."""
         parts = key if isinstance(key, tuple) else (key,)
         name = key_names.joined([key_names.text(plain(part)) for part in parts])
-        if name not in self._scorer.table.places:
+        if not self._scorer.knows(name):
             raise StreamerError(f"there is no model for the key {name!r}; see `known_keys`")
+        self._scorer.recall(name)
         return self._scorer.portrait(name)
 
     def save(self, folder: str | Path) -> None:

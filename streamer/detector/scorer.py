@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamer.batch import Batch, Verdicts
-from streamer.detector import eviction, features, frozen, views
+from streamer.detector import crowd, eviction, features, frozen, views
 from streamer.detector.bank import Bank
 from streamer.detector.runner import Runner, blank_verdicts
 from streamer.detector.snapshot import Snapshot
@@ -110,6 +110,9 @@ class Scorer:
     def known_keys(self) -> set[str]:
         """Evicted ones too."""
         return {*self.table.places, *self._store.keys()}
+
+    def knows(self, key: str) -> bool:
+        return key in self.table.places or bool(self._store.fetch([key]))
 
     def forget(self, keys: Sequence[str]) -> None:
         """Delete these keys' models, from the store too."""
@@ -216,7 +219,7 @@ class Scorer:
     ) -> None:
         keys, slots = turns.T
         starts = runs.heads[keys]
-        self.runner.run(bank, plan, points, runs, turns, out)
+        crowd.run(self.runner, bank, plan, points, runs, turns, out)
         bank.note_turn(slots, runs.rows[runs.ends[keys] - 1] + np.int64(self._clock + 1))
         if self.settings.state.frozen:
             ends = runs.heads[keys]
@@ -240,9 +243,9 @@ class Scorer:
     def _make_room(self) -> None:
         if self.table.bytes_used <= self.max_bytes:
             return
-        if self.saving:
-            self.saving.finish()
         for bank, slots in eviction.choose(list(self.table.banks.values()), self.max_bytes, self._clock):
+            if self.saving:
+                self.saving.release(bank, slots)
             unsaved = slots if self._store is self._spill else slots[bank.changed[slots]]
             self._store.shelve({bank.keys[slot]: self.table.export(bank, slot) for slot in unsaved.tolist()})
             with self._lock:

@@ -33,9 +33,12 @@ class Single:
             points.local_times[0] = scorer.runner.local_time(time)
         verdicts.score[0], verdicts.anomaly[0], verdicts.alert[0], verdicts.cause[0] = np.nan, False, 0, 0
         verdicts.expected[0] = verdicts.low[0] = verdicts.high[0] = verdicts.observed[0] = np.nan
-        if key not in scorer.table.places:
-            return self._results if peek else self._in_full()
-        bank, slot = scorer.table.locate(key)
+        if not scorer.knows(key):
+            results = self._in_full()
+            if peek:
+                scorer.forget([key])
+            return results
+        bank, slot = scorer.table.locate(key) if key in scorer.table.places else scorer.recall(key)
         self._queues.heads[0], self._turns[0, 1] = 0, slot
         model = bank.bytes[slot].copy() if peek else None
         if until_sweep(bank, slot):

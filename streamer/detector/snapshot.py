@@ -12,21 +12,33 @@ from streamer.detector.table import Table
 class Snapshot:
     """It owes every model that had changed by its start, and writes one before that changes again.
 
-    `finish` must write and commit all of it. The scorer calls that before it gives the store anything newer.
+    A store that cannot hold anything newer beside it gives `finish`, which must write and commit all of it.
     """
 
     def __init__(
-        self, table: Table, write: Callable[[Mapping[str, bytes]], None], finish: Callable[[], None]
+        self,
+        table: Table,
+        write: Callable[[Mapping[str, bytes]], None],
+        finish: Callable[[], None] | None = None,
     ) -> None:
-        self.finish = finish
-        self._table, self._write = table, write
+        self._table, self._write, self._finish = table, write, finish
         for bank in table.banks.values():
-            bank.owed[:], bank.changed[:] = bank.changed, False
+            bank.owed[:], bank.changed[:] = bank.owed | bank.changed, False
+
+    @property
+    def owed_bytes(self) -> int:
+        return sum(int(bank.owed.sum()) * bank.model_bytes for bank in self._table.banks.values())
 
     def preserve(self, places: NDArray[np.int64]) -> None:
         """These models are about to change."""
         for bank, _, slots in self._table.by_bank(places):
             self._pay(bank, slots[bank.owed[slots]])
+
+    def release(self, bank: Bank, slots: NDArray[np.int64]) -> None:
+        """These models are about to leave memory for the store."""
+        self._pay(bank, slots[bank.owed[slots]])
+        if self._finish:
+            self._finish()
 
     def advance(self, max_bytes: int) -> bool:
         """Write some models. Returns whether none is still owed."""

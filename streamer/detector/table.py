@@ -73,7 +73,9 @@ class Table:
         kept = _chosen(old.rows, old_slots)
         self.remove(old, old_slots)
         new, slots = self.add(keys, features)
-        layout.copy_fields(kept, new.rows[slots[0] : slots[-1] + 1])
+        for part in layout.Model._fields:
+            target = new.rows[slots[0] : slots[-1] + 1][part]
+            layout.copy_fields(kept[part], target[:, : old.width] if part in BY_FEATURE else target)
 
     def narrow(self, key: str, staying: NDArray[np.bool_]) -> None:
         """Drop some of a model's features, keeping all that it has learned of the others."""
@@ -99,16 +101,16 @@ class Table:
         return record.encode(stored, bank.keys[slot])
 
     def restore(self, records: Mapping[str, bytes]) -> None:
-        alike: dict[Names, dict[str, NDArray]] = {}
+        alike: dict[tuple[Names, np.dtype], dict[str, NDArray]] = {}
         for key, data in records.items():
             stored = record.decode(data, key)
             self._check_shape(key, stored)
-            alike.setdefault(stored.features, {})[key] = stored.model
+            alike.setdefault((stored.features, stored.model.dtype), {})[key] = stored.model
         self.forget(list(records))
-        for features, models in alike.items():
+        for (features, structure), models in alike.items():
             bank, slots = self.add(list(models), features)
-            for slot, model in zip(slots.tolist(), models.values(), strict=True):
-                layout.copy_fields(model, bank.rows[slot : slot + 1])
+            rows = np.concatenate([model.view(np.uint8) for model in models.values()]).view(structure)
+            layout.copy_fields(rows, bank.rows[slots[0] : slots[-1] + 1])
 
     def _find_shape(self, features: Names) -> record.Shape:
         """The settings without which a model of these features means nothing."""

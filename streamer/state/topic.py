@@ -1,7 +1,7 @@
 """Keeps one partition's models in the same partition of a compacted topic."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 
@@ -32,7 +32,7 @@ class TopicStore:
         self.log = log
         self.notes: dict[bytes, bytes] = {}  # The values that are not models, as last read or written.
         self.waiting_bytes = 0
-        self.torn = False  # A shelved record was taken back mid-batch, so it may predate the batch's end.
+        self.evicted_bytes = 0  # Shelved and stamped since the reader last cleared this.
         self._part_bytes, self._reader, self._seeds = part_bytes, reader, seeds
         self._places: dict[bytes, Entry] = {}  # Without their values.
         self._shelved: dict[str, bytes] = {}
@@ -94,7 +94,7 @@ class TopicStore:
         found, written, unknown = {}, [], []
         for key in keys:
             if key in self._shelved:
-                found[key], self.torn = self._shelved[key], True
+                found[key] = self._shelved[key]
             elif key in self._waiting:
                 found[key] = self._waiting[key][1]
             elif entry := self._places.get(MODEL + key.encode()):
@@ -112,22 +112,33 @@ class TopicStore:
         latest = written | {key: record for key, (_, record) in self._waiting.items()} | self._shelved
         return [key for key, record in latest.items() if record]
 
-    def shelve(self, records: Mapping[str, bytes] | Iterable[tuple[str, bytes]]) -> None:
+    def shelve(self, records: Mapping[str, bytes]) -> None:
         self._shelved.update(records)
 
-    def stamp(self, stamp: Stamp) -> int:
-        """Queue what was shelved since the last call. Returns how many records now wait."""
-        for key, record in self._shelved.items():
+    def shelved(self) -> list[str]:
+        """The keys whose records have no stamp yet."""
+        return list(self._shelved)
+
+    def stamp(self, stamp: Stamp) -> None:
+        """Queue what was shelved since the last call."""
+        self.evicted_bytes += sum(map(len, self._shelved.values()))
+        self.queue(stamp, self._shelved)
+        self.discard()
+
+    def queue(self, stamp: Stamp, records: Mapping[str, bytes]) -> None:
+        for key, record in records.items():
             self.waiting_bytes += len(record) - len(self._waiting.get(key, (stamp, b""))[1])
             self._waiting[key] = stamp, record
-        self.discard()
+
+    @property
+    def waiting(self) -> int:
         return len(self._waiting)
 
     def discard(self) -> None:
         """Forget what was shelved since the last stamp."""
-        self._shelved, self.torn = {}, False
+        self._shelved = {}
 
-    def expire(self, until: Stamp, limit: int) -> list[str]:
+    def expire(self, until: Stamp, limit: int, is_changed: Callable[[str], bool]) -> list[str]:
         """Delete, in the next write, models that were last saved at or before `until`. Returns their keys."""
         old = (
             each
@@ -135,7 +146,7 @@ class TopicStore:
             if each.stamp <= until and each.name.startswith(MODEL)
         )
         keys = (entry.name.removeprefix(MODEL).decode() for entry in old)
-        expired = list(islice((key for key in keys if key not in self._waiting), limit))
+        expired = list(islice((key for key in keys if not (key in self._waiting or is_changed(key))), limit))
         self._expired += [self._places.pop(MODEL + key.encode()) for key in expired]
         return expired
 

@@ -7,8 +7,11 @@ import pytest
 
 from streamer import Detector
 from streamer.batch import Results
+from streamer.detector import crowd
+from streamer.detector.runner import Runner
 from streamer.detector.scorer import Scorer
 from streamer.detector.table import Table
+from streamer.model.queues import MAX_FEATURES
 from streamer.rows import take
 from streamer.settings import Settings
 from streamer.settings.state import State
@@ -37,6 +40,22 @@ def test_one_off_fields_are_retired_and_neither_reads_nor_restarts_change_a_resu
         scorer.load(records)
     np.testing.assert_array_equal(np.concatenate(parts), scores)
     assert records == dict(whole.snapshot())
+
+
+def test_features_that_sit_a_run_out_change_no_result(monkeypatch):
+    points, widths, run = one_new_field_each(1000, seconds=1), [], Runner.run
+    points.values[300::3, 200], points.values[[800, 950], [0, 0]] = RNG.normal(size=234), 90
+    monkeypatch.setattr(Runner, "run", lambda *args: (widths.append(args[1].width), run(*args)))
+
+    def outcome():
+        scorer = Scorer(Settings())
+        parts = [take(points, rows) for rows in np.array_split(np.arange(len(points)), 10)]
+        scores = np.concatenate([scorer.score(part).score for part in parts])
+        return scores.tobytes(), dict(scorer.snapshot()), widths[-1]
+
+    *narrow, width = outcome()
+    monkeypatch.setattr(crowd, "WIDE", 10**9)
+    assert outcome() == (*narrow, len(points) + 1) and width < 200
 
 
 def test_many_names_at_one_time_are_added_in_few_steps_and_all_kept(monkeypatch):
@@ -87,7 +106,26 @@ def folder(tmp_path):
 def test_a_frozen_model_passes_nothing_unknown_as_normal(folder, point, feature):
     frozen = Detector.load(folder, key="host", settings={"state": {"frozen": True}})
     for _ in range(3):
+        keys = frozen.known_keys()
+        assert frozen.score_one({"cpu": 50} | point) >= 4 and frozen.known_keys() == keys
         found = frozen.detect_one({"cpu": 50} | point)
         assert found.anomaly and found.score >= 4
         assert [(reason.feature, reason.kind) for reason in found.why] == [(feature, "unknown")]
     assert not frozen.detect_one({"host": "known", "cpu": 50}).anomaly
+
+
+def test_a_full_model_passes_over_new_fields_and_goes_on_scoring():
+    scorer, names = Scorer(Settings()), [f"f{n:05}" for n in range(MAX_FEATURES)]
+    scorer.score(batch(np.ones((1, MAX_FEATURES)), features=names))
+    values = RNG.normal(size=(400, 2))
+    values[-1, 0] = 500
+    assert scorer.score(batch(values, features=[names[-1], "more"])).anomaly[-1]
+    assert scorer.portrait("").features == tuple(names)
+
+
+def test_a_model_that_waits_on_disk_is_scored_listed_and_shown(folder):
+    detector = Detector.load(folder, key="host", settings={"state": {"max_memory_mib": 1}})
+    detector.detect(np.ones((2000, 1)), keys=[f"pod-{n % 500}" for n in range(2000)], features=["cpu"])
+    assert "known" not in detector._scorer.keys() and "known" in detector.known_keys()  # noqa: SIM118
+    assert detector.score_one({"host": "known", "cpu": 500}) > 4
+    assert detector.portrait("young").features == ("cpu",)

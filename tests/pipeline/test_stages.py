@@ -87,12 +87,14 @@ def test_a_partition_replays_exactly_wherever_its_writes_were_cut_short():
     worker.score(301)
     worker.partition.snapshot()
     worker.commit(1 << 30)
+    assert not worker.partition.saving
     sound = len(worker.topic)
     for end in (700, 1001):
         worker.score(end)
         worker.partition.snapshot()
         while worker.partition.saving:
             worker.commit(1)  # One model at a time, so that some are stored ahead of the stage.
+            worker.score(worker.partition.cursor + 7)  # Those still owed must be saved as they were.
     assert [key for key, _ in worker.topic if b"stages" in key] == [b"stages/1", b"stages/0", b"stages/1"]
     for count in range(sound, len(worker.topic) + 1):
         restored = Worker(worker.topic[:count])

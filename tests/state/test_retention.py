@@ -1,8 +1,10 @@
 """Silent keys leave the stores, by the time for which streamer has run."""
 
+import json
 import shutil
 import time
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -34,6 +36,16 @@ def test_a_silent_key_leaves_the_folder_and_an_outage_deletes_nothing(run, tmp_p
         run(text[step : step + 1])
         left.append(len(keys(tmp_path / "state")))
     assert left == [3] * 10 + [1] * 4
+
+
+def test_a_key_that_leaves_has_its_alert_ended(run, days):  # noqa: F811
+    notifier = Mock(**{"dump.return_value": b""})
+    run(lines(30))
+    for days[0] in range(0, 140, 10):
+        run(lines(30, keys=1)[days[0] // 10 :][:1], notifier=notifier)
+    [(partition, chosen, cause)] = [call.args for call in notifier.end.call_args_list]
+    assert (partition, cause) == (None, "expired")
+    assert [chosen(json.loads(line)["host"]) for line in lines(30)[:3]] == [False, True, True]
 
 
 def test_a_folder_of_the_first_release_opens_whole_and_ages_from_the_upgrade(tmp_path, days):

@@ -24,20 +24,18 @@ class Committer:
         self.time = 0.0  # When the last commit began.
         self._deployment, self._assignment = deployment, assignment
         self._dispatcher, self._notifier = dispatcher, notifier
-        self._backlog = 0  # Bytes of models left waiting by the last turn.
         self._sender = ThreadPoolExecutor(1, "commit")
         self._sending: Future[None] | None = None
 
     def commit(self) -> None:
         """Commit a turn's work, and whatever models it evicted; and make headway with snapshots."""
         partitions = list(self._assignment.partitions.values())
-        before = self._waiting_bytes()
         self._snapshot_when_due(partitions)
-        allowed = self._backlog + self._waiting_bytes() - before
-        self._commit()
-        while self._waiting_bytes() > max(0, allowed - MODEL_BYTES):
-            self._commit()
-        self._backlog = self._waiting_bytes()
+        evicted = -self._commit()
+        for partition in partitions:
+            evicted, partition.store.evicted_bytes = evicted + partition.store.evicted_bytes, 0
+        while evicted > 0 and self._waiting_bytes():
+            evicted -= self._commit()
 
     def settle(self, partitions: Sequence[Partition]) -> None:
         """Save all these partitions' models now, so that nothing is left to replay."""
@@ -46,7 +44,6 @@ class Committer:
             while partition.saving:
                 self._commit()
         self.wait()
-        self._backlog = self._waiting_bytes()
 
     def wait(self) -> None:
         """Return once all work is committed, or raise."""
@@ -57,37 +54,47 @@ class Committer:
         self._sender.shutdown()
 
     def _snapshot_when_due(self, partitions: list[Partition]) -> None:
-        """Few at a time, since a snapshot is a second copy of the models until it is written."""
+        """Few at a time, since a model that changes before its turn is held twice."""
         due = time.time() - self._deployment.settings.state.snapshot_seconds
         for partition in sorted(partitions, key=lambda partition: partition.snapshot_time):
             if partition.saving or partition.replaying:
                 continue
             if partition.cursor == partition.point.replay:
                 partition.snapshot_time = time.time()
-                partition.expire()
-            elif partition.snapshot_time <= due and self._waiting_bytes() < MODEL_BYTES:
+                self._expire(partition)
+            elif partition.snapshot_time <= due and self._unwritten_bytes() < MODEL_BYTES:
+                self._expire(partition)
                 partition.snapshot()
-                partition.expire()
+
+    def _expire(self, partition: Partition) -> None:
+        if expired := set(partition.expire()):
+            self._notifier.end(partition.number, expired.__contains__, "expired")
+
+    def _unwritten_bytes(self) -> int:
+        saving = (each.scorer.saving for each in self._assignment.partitions.values())
+        return self._waiting_bytes() + sum(each.owed_bytes for each in saving if each)
 
     def _waiting_bytes(self) -> int:
         return sum(partition.store.waiting_bytes for partition in self._assignment.partitions.values())
 
-    def _commit(self) -> None:
+    def _commit(self) -> int:
+        """Returns the bytes of models that it wrote."""
         self.wait()
         partitions = self._assignment.partitions
         alerts = {partition: self._notifier.dump(number) for number, partition in partitions.items()}
         changed = [partition for partition, blob in alerts.items() if partition.changed(blob)]
         if not changed:
-            return
+            return 0
         self.time = time.monotonic()
         self._dispatcher.flush()  # Results come first: a crash may repeat them, but never loses them.
-        state, before = Outbox(), self._waiting_bytes()
+        state, spent = Outbox(), 0
         for partition in changed:
-            partition.write(state, alerts[partition], MODEL_BYTES - before + self._waiting_bytes())
+            spent += partition.write(state, alerts[partition], MODEL_BYTES - spent)
         offsets = {partition.number: partition.offset(self._assignment.note) for partition in changed}
         self._sending = self._sender.submit(self._send, self._deployment.outbox.take(), state, offsets)
-        if self._waiting_bytes() < before:
+        if spent:
             self.wait()  # A model that has left the queue can be found again only once it has its place.
+        return spent
 
     def _send(self, results: Outbox, state: Outbox, offsets: dict[int, Committed]) -> None:
         writer, member, kafka = (

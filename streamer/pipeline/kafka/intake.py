@@ -53,12 +53,14 @@ class Intake:
         if (queue := self._queues.pop(log, None)) and queue.reading:
             self._reader.stop(log)
 
-    def fill(self, until: float) -> int:
+    def fill(self, until: float, hurried: bool = False) -> int:
         """Read until the limit, or until `until` if messages come slowly. Returns how many were read."""
         self._regulate()
         count, size, idle = 0, 0, time.monotonic() + IDLE_SECONDS
-        busy = any(queue.waiting for queue in self._queues.values())
-        if busy and self._taken >= FIRST_LIMIT:  # There is work in hand, and enough of it for a commit.
+        busy = hurried or any(queue.waiting for queue in self._queues.values())
+        if hurried or (
+            busy and self._taken >= FIRST_LIMIT
+        ):  # There is work in hand, and enough of it for a commit.
             until = 0.0
         self._taken = 0
         while count < self.limit and size < MAX_TURN_BYTES:

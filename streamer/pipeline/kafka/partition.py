@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -11,6 +12,7 @@ import numpy as np
 from streamer.batch import Batch, Messages, Results
 from streamer.control.command import NOTE
 from streamer.detector.scorer import Scorer
+from streamer.detector.snapshot import Snapshot
 from streamer.errors import StreamerError
 from streamer.pipeline.kafka import blocks
 from streamer.pipeline.kafka.checkpoint import Checkpoint, Seen, next_epoch
@@ -33,7 +35,9 @@ STAGES, MERGE = (b"stages/0", b"stages/1"), (b"merge/0", b"merge/1")
 MAX_EXPIRED = 10_000  # In one commit.
 
 
-class _Snapshot(NamedTuple):
+class _Moment(NamedTuple):
+    """What a snapshot holds besides the models."""
+
     offset: int
     seen: Seen
     stages: bytes
@@ -62,9 +66,9 @@ class Partition:
         self._frozen = deployment.settings.state.frozen
         self._input_id = deployment.input.info.id
         self._seen = dict(point.seen)
-        self._snapshot: _Snapshot | None = None  # The one being written.
+        self._snapshot: _Moment | None = None  # The one being written.
         self._expired_until: retention.Position | None = None
-        self._owed = 0  # Its records that are still to write.
+        self._owed = 0  # Its records that are still to write, once all are queued.
         try:
             self.stages = Stages(deployment.settings, store.notes.get(STAGES[point.stages]))
             for records in store.restored():
@@ -124,26 +128,29 @@ class Partition:
         self.point.deliver(self.cursor)
 
     def snapshot(self) -> None:
-        """Queue every changed model. The commits that follow write them, a few at a time."""
+        """Owe every changed model as it is now. The commits that follow write them, a few at a time."""
+        self._stamp()
+        self._owed = self.store.waiting
         if not self._frozen:
-            self.store.shelve(self.scorer.snapshot())
-        self._owed = self.store.stamp(Stamp(self.point.epoch, self.cursor))
+            stamp = Stamp(self.point.epoch, self.cursor)
+            self.scorer.saving = Snapshot(self.scorer.table, partial(self.store.queue, stamp))
         states = self.stages.dump(), self.merge.dump()
-        self._snapshot = _Snapshot(self.cursor, dict(self._seen), *states, time.time())
+        self._snapshot = _Moment(self.cursor, dict(self._seen), *states, time.time())
 
-    def expire(self) -> None:
-        """Delete long silent models. All that changed since `replay` must have been queued or written."""
+    def expire(self) -> list[str]:
+        """Delete long silent models, and return their keys. No snapshot may be under way."""
         point, seconds = self.point, 0 if self._frozen else self.scorer.settings.state.retention_seconds
         until = retention.advance(point.timeline, time.time(), (point.epoch, point.replay), seconds)
         if until is None or until == self._expired_until:
-            return
-        if expired := self.store.expire(Stamp(*until), MAX_EXPIRED):
+            return []
+        if expired := self.store.expire(Stamp(*until), MAX_EXPIRED, self.scorer.is_changed):
             self.scorer.drop(expired)
             self.touch()
             problem = "partition %d: deleted %s, silent for state.retention_seconds"
             log.info(problem, self.number, count(len(expired), "model"))
         if len(expired) < MAX_EXPIRED:
             self._expired_until = until
+        return expired
 
     def reroute(self, start: int) -> None:
         """From now on, forward the input and score the route from `start`. The models must be saved."""
@@ -170,23 +177,31 @@ class Partition:
         moved |= self.journal != notes.get(JOURNAL, b"")
         return moved or self.saving or self.store.waiting_bytes > 0 or alerts != notes.get(ALERTS, b"")
 
-    def write(self, outbox: Outbox, alerts: bytes, model_bytes: int) -> None:
-        """In this order, a write that is cut short leaves a state that restores."""
+    def write(self, outbox: Outbox, alerts: bytes, model_bytes: int) -> int:
+        """In this order, a write that is cut short leaves a state that restores. Returns models' bytes."""
         stamp = Stamp(self.point.epoch, self.cursor)
         self.store.write_note(outbox.append, ALERTS, alerts, stamp)
         self.store.write_note(outbox.append, JOURNAL, self.journal, stamp)
         if self._frozen:
             self.snapshot()
         self.store.write_tombstones(outbox.append)  # With or before a returning key's results.
-        if model_bytes > 0:
-            self._owed -= self.store.write_models(outbox.append, model_bytes)
-        if self._snapshot and self._owed <= 0:
+        spent = self._write_models(outbox, model_bytes) if model_bytes > 0 else 0
+        if self._snapshot and not self.scorer.saving and self._owed <= 0:
             point, saved, self._snapshot = self.point, self._snapshot, None
             point.replay, point.seen, self.snapshot_time = saved.offset, saved.seen, saved.time
             point.ticks = {}
             point.stages = self._write_in_turn(outbox, STAGES, point.stages, saved.stages)
             point.merge = self._write_in_turn(outbox, MERGE, point.merge, saved.merge)
         self.store.write_note(outbox.append, CHECKPOINT, msgspec.json.encode(self.point), stamp)
+        return spent
+
+    def _write_models(self, outbox: Outbox, max_bytes: int) -> int:
+        store, saving = self.store, self.scorer.saving
+        if saving and saving.advance(max(max_bytes - store.waiting_bytes, 0)):
+            self.scorer.saving, self._owed = None, store.waiting
+        before = store.waiting_bytes
+        self._owed -= store.write_models(outbox.append, max_bytes)
+        return before - store.waiting_bytes
 
     def _write_in_turn(self, outbox: Outbox, names: tuple[bytes, bytes], current: int, value: bytes) -> int:
         """Returns which of the notes has the value."""
@@ -220,10 +235,11 @@ class Partition:
         """Mark the models that were evicted meanwhile with the place that they reflect."""
         if self._frozen:
             self.store.discard()
-        elif self.store.torn:
-            self.snapshot()
-        else:
-            self.store.stamp(Stamp(self.point.epoch, self.cursor))
+            return
+        table = self.scorer.table
+        back = filter(table.places.__contains__, self.store.shelved())  # So their records predate the cursor.
+        self.store.shelve({key: table.export(*table.locate(key)) for key in back})
+        self.store.stamp(Stamp(self.point.epoch, self.cursor))
 
     def _unlearned(self, batch: Batch) -> Batch:
         """Without the points of models that were saved after them: evicted, or in an unfinished snapshot."""

@@ -74,7 +74,8 @@ class Session:
                 return
             self._followed = time.monotonic()
         self._report()
-        count = intake.fill(self._committer.time + self._deployment.settings.kafka.commit_seconds)
+        saving = any(partition.saving for partition in self._assignment.partitions.values())
+        count = intake.fill(self._committer.time + self._deployment.settings.kafka.commit_seconds, saving)
         began = status.read_time = time.monotonic()
         self._busy = count >= intake.limit
         if count:

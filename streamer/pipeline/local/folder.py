@@ -91,6 +91,8 @@ class StateFolder:
         if not self._saver:
             return
         self._saver.finish()
+        if expired := set(self._saver.expire()):
+            self._notifier.end(None, expired.__contains__, "expired")
         marks = {} if last else {name: mark for sink in self._sinks for name, mark in sink.marks().items()}
         notes = {
             OUTPUTS: msgspec.msgpack.encode({self._source.position_name: marks}),
@@ -100,7 +102,7 @@ class StateFolder:
             self._source.position_name: position,
             **inferred_key.note(self._source.inferred_key),
         }
-        if (current := (self._status.points, notes)) != self._saved:
+        if (current := (self._status.points, notes)) != self._saved or expired:
             self._saver.begin(notes)
             self._saved = current
         else:

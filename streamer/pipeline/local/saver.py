@@ -24,8 +24,8 @@ class Saver:
         self._thread = ThreadPoolExecutor(1, "snapshot")
         self._commit: Future[None] | None = None
 
-    def begin(self, notes: Mapping[str, bytes]) -> None:
-        """The last one must have finished."""
+    def expire(self) -> list[str]:
+        """Delete long silent models, in a snapshot that must begin next. Returns their keys."""
         store, scorer = self._store, self._scorer
         expired = [
             key for key in store.expire(scorer.settings.state.retention_seconds) if not scorer.is_changed(key)
@@ -33,8 +33,12 @@ class Saver:
         if expired:
             scorer.drop(expired)
             log.info("deleted %s, silent for state.retention_seconds", count(len(expired), "model"))
+        return expired
+
+    def begin(self, notes: Mapping[str, bytes]) -> None:
+        """The last one must have finished."""
         self._notes, self._began = notes, time.time()
-        scorer.saving = Snapshot(scorer.table, store.shelve, self.finish)
+        self._scorer.saving = Snapshot(self._scorer.table, self._store.shelve, self.finish)
 
     def advance(self) -> bool:
         """Take a step. Returns whether there are more models to write."""
