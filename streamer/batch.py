@@ -68,7 +68,7 @@ class Batch:
     keys: Sequence[str]  # Distinct; a stream without keys has the one key "".
     key_index: NDArray[np.int32]  # Each row's place in `keys`.
     features: tuple[str, ...]
-    values: NDArray[np.float64]  # (rows, features); NaN where missing.
+    values: NDArray[np.float64]  # (rows, columns); NaN where missing. See `places`.
     counters: NDArray[np.int8] | None = None  # Like `values`: 0, STATED or SUSPECTED.
     kept: pl.DataFrame | None = None  # Fields copied to the output.
     partition: int | None = None
@@ -77,12 +77,30 @@ class Batch:
     # Like `values`: the events that each rests on, or 0. If negative, it is shown but not judged or learned.
     support: NDArray[np.float32] | None = None
     raws: Raws | None = None
+    layout: NDArray[np.int32] | None = None  # `places`, if keys do not share their columns.
 
     def __len__(self) -> int:
         return len(self.offsets)
 
     def key(self, row: int) -> str:
         return self.keys[self.key_index[row]]
+
+    @property
+    def places(self) -> NDArray[np.int32]:
+        """Like `values`: each cell's place in `features`, which is the same in all the rows of a key.
+
+        As a rule, each feature has a column. But where thousands of series each have a name of their own,
+        a key's features fill its first columns, and the spare ones have the place -1.
+        """
+        if self.layout is not None:
+            return self.layout
+        return np.broadcast_to(np.arange(len(self.features), dtype=np.int32), self.values.shape)
+
+    def names(self, row: int) -> Sequence[str]:
+        """The features in a row's columns."""
+        if self.layout is None:
+            return self.features
+        return [self.features[place] for place in self.layout[row].tolist() if place >= 0]
 
 
 class Numbering(defaultdict[Any, int]):
