@@ -85,12 +85,13 @@ def _gone(bank: Bank, slots: Integers, times: Integers, retention_seconds: float
 def of_next_rows(batch: Batch, queues: Queues, keys: Integers) -> Iterator[tuple[Names, Integers]]:
     """The keys, grouped by the features of their next rows. Names are sorted: column order is chance."""
     alike: dict[bytes, list[int]] = {}
-    present = np.isfinite(batch.values[queues.rows[queues.heads[keys]]])
-    for pattern, key in zip(np.packbits(present, axis=1), keys.tolist(), strict=True):
+    rows = queues.rows[queues.heads[keys]]
+    present = np.where(np.isfinite(batch.values[rows]), batch.places[rows], np.int32(-1))
+    for pattern, key in zip(present, keys.tolist(), strict=True):
         alike.setdefault(pattern.tobytes(), []).append(key)
     for packed, some in alike.items():
-        columns = np.unpackbits(np.frombuffer(packed, np.uint8)).nonzero()[0].tolist()
-        yield tuple(sorted(batch.features[column] for column in columns)), np.array(some)
+        places = np.frombuffer(packed, np.int32).tolist()
+        yield tuple(sorted(batch.features[place] for place in places if place >= 0)), np.array(some)
 
 
 def _in_queue(batch: Batch, queues: Queues, key: int) -> Names:
@@ -100,7 +101,7 @@ def _in_queue(batch: Batch, queues: Queues, key: int) -> Names:
     """
     present = np.isfinite(batch.values[queues.rows[queues.heads[key] : queues.ends[key]]])
     columns = np.flatnonzero(present.any(axis=0))
-    names = [batch.features[column] for column in columns.tolist()]
+    names = [batch.features[at] for at in batch.places[queues.rows[queues.heads[key]], columns].tolist()]
     return tuple(
         name for _, name in sorted(zip(present.argmax(axis=0)[columns].tolist(), names, strict=True))
     )

@@ -34,11 +34,10 @@ def flag_unknown(
         known = set(compress(bank.features[slots[place]], learned[place].tolist()))
         rows = rows_of(place)
         present = np.isfinite(batch.values[rows]) & ~out.anomaly[rows, None]
-        named = sorted(
-            (batch.features[column], column) for column in np.flatnonzero(present.any(axis=0)).tolist()
-        )
+        names = batch.names(rows[0]) if len(rows) else ()
+        named = sorted((names[column], column) for column in np.flatnonzero(present.any(axis=0)).tolist())
         if columns := [column for name, column in named if name not in known]:
-            _warn(bank.keys[slots[place]], batch.features[columns[0]] if known else None)
+            _warn(bank.keys[slots[place]], names[columns[0]] if known else None)
             some = present[:, columns].any(axis=1)
             _flag(batch, rows[some], np.array(columns), threshold, out)
 

@@ -60,18 +60,23 @@ def score_queues(
 ) -> None:
     """`turns` has a row of (key, slot) for each queue to take. `codes` stand for each slot's feature names.
 
-    A queue stops before a row with a feature that its model lacks.
+    A queue stops before a row with a feature that its model lacks. If keys do not share their columns,
+    `plan` has the rules of each key's in turn.
     """
     settled = len(work.point) >= MAX_FEATURES  # So it is never widened.
+    columns = points.values.shape[1]
     for turn in range(len(turns)):
         key, slot = turns[turn, 0], turns[turn, 1]
         model = model_at(models, slot)
-        complete = _match_columns(codes[slot], plan, work) == len(plan.rules) or settled
+        first = key * columns if len(plan.rules) > columns else 0
+        rules = plan.rules[first : first + columns]  # type: ignore[index]
+        own = Plan(plan.options, rules, plan.grid, plan.weights)  # type: ignore[arg-type]
+        complete = _match_columns(codes[slot], own, work) == columns or settled
         while queues.heads[key] < queues.ends[key]:
             row = int(queues.rows[queues.heads[key]])
             if not complete and _has_new_feature(points.values[row], work):
                 break
-            step(model, plan, work, points, row, out)
+            step(model, own, work, points, row, out)
             queues.heads[key] += 1
 
 
