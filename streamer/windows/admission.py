@@ -6,7 +6,7 @@ window, the stream's clock sweeps the keys, which closes the windows of those th
 
 from streamer.model.compile import entry, kernel
 from streamer.model.layout import Records
-from streamer.windows import clock, slots
+from streamer.windows import clock, gone, slots
 from streamer.windows.closing import HORIZON, close, drop_strays
 from streamer.windows.layout import (
     CLOSED,
@@ -45,9 +45,13 @@ def admit(
         time, place = events[0, row], events[1, row]
         key = tables.keys[place]
         if not key.alive or _was_misled(tables, rules, key, time):
-            drop_strays(tables, place, UNSET)
+            code, returning = key.code, not key.alive
+            if key.alive:
+                drop_strays(tables, place, UNSET)
             tables.keys[place] = blank[0]
-            key.alive = 1
+            key.code, key.alive = code, 1
+            if returning:
+                gone.recall(tables, key)
         found[row] = number = _slot(tables, rules, key, time)
         if number >= 0:
             slot = tables.slots[number]

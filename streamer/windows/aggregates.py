@@ -18,9 +18,8 @@ from streamer.windows.cells import BIN_BITS, Cells
 from streamer.windows.distinct import DistinctCounts
 from streamer.windows.layout import Integers
 
-OPERAND_BITS = 20  # With the bin's, they leave 24 for the slot.
-MEASURE_BITS = 6  # In a group of distinct counts, likewise.
-SLOT_SHIFT = OPERAND_BITS + BIN_BITS
+SLOT_SHIFT = 32  # Below the slot is a field's number or, with measures, which are few, an operand and a bin.
+MEASURE_BITS = 6  # In a group of distinct counts. They leave 24 for the slot.
 SPARE_OPERANDS = 4096  # Names of fields that have gone, kept until the operands are numbered afresh.
 COMPARISONS = {
     "==": operator.eq,
@@ -62,7 +61,7 @@ class Aggregates:
         if not self._measures:
             rows, columns = np.nonzero(~np.isnan(values) & (slots >= 0)[:, None])
             operands = self.operands.numbers(batch.features).astype(np.int64)[columns]
-            codes = slots[rows] << SLOT_SHIFT | operands << BIN_BITS
+            codes = slots[rows] << SLOT_SHIFT | operands
             self.cells.add(codes, values[rows, columns], marks[rows, columns].astype(np.int8))
             return
         for name, measure in self._fed.items():
@@ -81,7 +80,7 @@ class Aggregates:
     def take(self, closed: NDArray[np.bool_], events: Integers) -> tuple[list[str], Readings]:
         """Empty the `closed` slots, which hold so many `events`. Returns the measures' names too."""
         taken = self.cells.take(closed[self.cells.all["code"] >> SLOT_SHIFT])
-        slots, operands = taken["code"] >> SLOT_SHIFT, _operands_in(taken["code"])
+        slots, operands = np.divmod(taken["code"], 1 << SLOT_SHIFT)
         every = np.flatnonzero(closed)
         if not self._measures:
             used, places = np.unique(operands, return_inverse=True)
@@ -108,7 +107,7 @@ class Aggregates:
                 its = groups % (1 << MEASURE_BITS) == self._hashed.index(measure.column)
                 parts.append((groups[its] >> MEASURE_BITS, place, counts[its], 0, 0))
                 continue
-            its = operands == self.operands.get(_operand(measure), -1)
+            its = operands >> BIN_BITS == self.operands.get(_operand(measure), -1)
             if measure.kind in ("count", "share"):
                 met = (
                     np.bincount(slots[its], taken["count"][its], len(closed)) if measure.condition else events
@@ -123,18 +122,14 @@ class Aggregates:
     def _forget_operands(self) -> None:
         codes = self.cells.all["code"]
         if len(self.operands) > 2 * len(codes) + SPARE_OPERANDS:
-            used, places = np.unique(_operands_in(codes), return_inverse=True)
-            codes[:] = codes >> SLOT_SHIFT << SLOT_SHIFT | places << BIN_BITS
+            used, places = np.unique(codes % (1 << SLOT_SHIFT), return_inverse=True)
+            codes[:] = codes >> SLOT_SHIFT << SLOT_SHIFT | places
             known, self.operands, self.cells = list(self.operands), Numbering(), Cells(self.cells.all)
             self.operands.numbers([known[number] for number in used.tolist()])
 
 
 def _operand(measure: Measure) -> str:
     return str(measure.condition or measure.field)
-
-
-def _operands_in(codes: Integers) -> Integers:
-    return codes >> BIN_BITS & ((1 << OPERAND_BITS) - 1)
 
 
 def _present(batch: Batch, values: Floats, slots: Integers, name: str) -> Iterator[tuple[int, Integers]]:

@@ -1,7 +1,7 @@
 """Closes a key's windows in order, empty ones included, and forgets a key that has gone."""
 
 from streamer.model.compile import kernel
-from streamer.windows import slots
+from streamer.windows import gone, slots
 from streamer.windows.layout import NO_SLOT, PARTIAL, STRAY, UNSET, Rules, Tables, WindowedKey
 
 HORIZON = 60  # In windows. An event this far from all others has a wrong time.
@@ -18,10 +18,10 @@ def close(tables: Tables, rules: Rules, place: int, end: int, flags: int) -> Non
             key.first = UNSET
         if key.first != UNSET and key.closed < window:
             lived = key.last + 1 - key.first
-            gone = key.last + 1 + min(max(lived, rules.fewest_empty), rules.most_empty)
-            if key.closed < gone:
-                slots.note(tables, place, key.closed, min(window, gone) - key.closed, NO_SLOT, flags, key)
-            if window > gone:
+            stop = key.last + 1 + min(max(lived, rules.fewest_empty), rules.most_empty)
+            if key.closed < stop:
+                slots.note(tables, place, key.closed, min(window, stop) - key.closed, NO_SLOT, flags, key)
+            if window > stop:
                 key.first = UNSET
         key.closed = window
         if window < end:
@@ -32,7 +32,7 @@ def close(tables: Tables, rules: Rules, place: int, end: int, flags: int) -> Non
             cut = window == key.first or _is_break(tables, rules, key, tables.slots[number].after)
             slots.release(tables, place, number, flags | PARTIAL * cut)
     if key.first == UNSET and key.head == NO_SLOT:
-        key.alive = 0
+        gone.leave(tables, key)
 
 
 @kernel
@@ -53,4 +53,4 @@ def drop_strays(tables: Tables, place: int, last: int) -> None:
             slots.release(tables, place, number, STRAY)
         number = tables.slots[number].after
     if key.first == UNSET and key.head == NO_SLOT:
-        key.alive = 0
+        gone.leave(tables, key)

@@ -1,5 +1,6 @@
 """The keys that have windows, each at a place in a table of records."""
 
+import hashlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -28,6 +29,9 @@ class KeyPlaces:
         for name in new:
             self._places[name] = place = self._free.pop()
             self.names[place] = name
+            self.records["code"][place] = (
+                int.from_bytes(hashlib.blake2b(name.encode(), digest_size=7).digest()) + 1
+            )
         return np.fromiter(map(self._places.__getitem__, names), np.int64, len(names))
 
     def named(self, places: NDArray[np.int64]) -> list[str]:

@@ -37,7 +37,9 @@ class StreamClock(EventClock):
 
 
 class WindowedKey(EventClock):
+    code: Long  # A hash of its name; never 0.
     alive: Long
+    scored: Long = UNSET  # No window from this one on has given a point.
     lag: Long  # How far its events run behind the stream's clock.
     closed: Long = UNSET  # Every earlier window is.
     first: Long = UNSET  # The first closed window of its present life.
@@ -76,13 +78,21 @@ class Closing:
     origin: Long
 
 
+class GoneKey:
+    """What is left of the last key to go among those whose codes share this place."""
+
+    code: Long
+    scored: Long
+    others_scored: Long  # The latest for the keys that were here before it.
+
+
 def _blank(record: type) -> NDArray:
     """One new record. A field with no default is 0."""
     kind = dtype_of(record)
     return np.array([tuple(getattr(record, name, 0) for name in kind.names or ())], kind)
 
 
-STREAM, KEY, SLOT, CLOSING = map(_blank, (StreamClock, WindowedKey, WindowSlot, Closing))
+STREAM, KEY, SLOT, CLOSING, GONE = map(_blank, (StreamClock, WindowedKey, WindowSlot, Closing, GoneKey))
 
 
 class Rules(NamedTuple):
@@ -98,6 +108,7 @@ class Tables(NamedTuple):
 
     stream: Records[StreamClock]  # One record.
     keys: Records[WindowedKey]
+    gone: Records[GoneKey]
     slots: Records[WindowSlot]
     free: Integers  # Unused slots.
     closings: Records[Closing]

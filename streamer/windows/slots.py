@@ -1,7 +1,7 @@
 """A key's open windows, as a list of slots that is linked in order of time."""
 
 from streamer.model.compile import kernel
-from streamer.windows.layout import CLOSED, NO_SLOT, ROW, TAKEN, Tables, WindowedKey, WindowSlot
+from streamer.windows.layout import CLOSED, NO_SLOT, ROW, STRAY, TAKEN, Tables, WindowedKey, WindowSlot
 
 
 @kernel
@@ -59,6 +59,8 @@ def note(
     event: WindowedKey | WindowSlot,
 ) -> None:
     """List `count` windows as closed. Their points take the offset and origin that `event` has."""
+    if not flags & STRAY:
+        tables.keys[place].scored = window + count
     closing = tables.closings[tables.counts[CLOSED]]
     tables.counts[CLOSED] += 1
     closing.row, closing.key, closing.window, closing.count = tables.counts[ROW], place, window, count

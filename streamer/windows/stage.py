@@ -13,7 +13,7 @@ from streamer.batch import Batch
 from streamer.errors import StreamerError
 from streamer.settings import Settings
 from streamer.stage import Stage
-from streamer.windows import admission, points, rejects, stored
+from streamer.windows import admission, gone, points, rejects, stored
 from streamer.windows.aggregates import Aggregates
 from streamer.windows.cells import CELL, Cells
 from streamer.windows.distinct import DistinctCounts
@@ -22,6 +22,7 @@ from streamer.windows.keys import KeyPlaces
 from streamer.windows.layout import (
     CLOSED,
     CLOSING,
+    GONE,
     KEY,
     NO_SLOT,
     SLOT,
@@ -57,7 +58,7 @@ class Windows(Stage):
         )
         self._rules = Rules(width, round(chosen.lateness_seconds * SECOND), fewest, most, leap)
         self._stream, self._keys, self._slots = STREAM.copy(), KeyPlaces(), SLOT[:0]
-        self._aggregates = Aggregates(self._measures)
+        self._gone, self._aggregates = gone.table(), Aggregates(self._measures)
         additive = [at for at, each in enumerate(self._measures) if each.kind in ("count", "sum", "distinct")]
         self._zeros = additive if self._measures else [0]
         # These do nothing but compile the kernels, while no consumer group is waiting.
@@ -122,7 +123,7 @@ class Windows(Stage):
 
     def finish(self) -> Iterator[Batch]:
         admission.finish(tables := self._tables(0), self._rules)
-        self._stream = STREAM.copy()
+        self._stream, self._gone = STREAM.copy(), gone.table()
         yield from self._closed(tables, None)
         self._keys.tidy()
 
@@ -137,6 +138,7 @@ class Windows(Stage):
             operands=list(aggregates.operands),
             stream=stored.columns(self._stream),
             keys=stored.columns(self._keys.records),
+            gone=stored.columns(self._gone[self._gone["code"] != 0]),
             slots=stored.columns(self._slots),
             cells=stored.columns(aggregates.cells.all),
             distinct=aggregates.distinct.all.astype("<i8").tobytes(),
@@ -155,6 +157,7 @@ class Windows(Stage):
             stored.table(saved.slots, SLOT.dtype),
         )
         self._keys = KeyPlaces(saved.names, stored.table(saved.keys, KEY.dtype))
+        self._gone = gone.table(stored.table(saved.gone, GONE.dtype))
         if saved.measures != [measure.name for measure in self._measures]:
             self._slots["flags"] |= STALE
             return
@@ -169,7 +172,8 @@ class Windows(Stage):
             free = np.flatnonzero(self._slots["used"] == 0)
         room = SPARE_CLOSINGS + admission.most_closings(len(self._keys.records), len(self._slots))
         closings = np.empty(room, CLOSING.dtype)
-        return Tables(self._stream, self._keys.records, self._slots, free, closings, np.zeros(3, np.int64))
+        lasting = self._stream, self._keys.records, self._gone, self._slots
+        return Tables(*lasting, free, closings, np.zeros(3, np.int64))
 
     def _closed(self, tables: Tables, partition: int | None) -> Iterator[Batch]:
         if not len(closings := np.asarray(tables.closings)[: tables.counts[CLOSED]]):

@@ -23,6 +23,7 @@ class StoredWindows(_Versioned):
     operands: list[str]
     stream: Columns
     keys: Columns
+    gone: Columns
     slots: Columns
     cells: Columns
     distinct: bytes

@@ -120,3 +120,13 @@ def test_flags_and_numbers_in_text_meet_conditions():
     ]
     measures = "count(ok==true)", "mean(ok)", "count(http.status>=500)", 'count(http.status=="200")'
     assert list(Fed(*measures).feed(events).finish().points[0].values.values()) == [1, 0.5, 1, 1]
+
+
+def test_over_a_million_field_names_stay_apart():
+    fed = Fed()
+    fed.stage._aggregates.operands.numbers(range(2**20))
+    fed.feed([*steady(0, 1, x=1), *steady(0, 1, "b", y=2)]).finish()
+    assert [point.values for point in fed.points] == [
+        {"count": 60, "mean(x)": 1},
+        {"count": 60, "mean(y)": 2},
+    ]

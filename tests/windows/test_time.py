@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from streamer.errors import StreamerError
+from streamer.windows import gone, stored
 from tests.windows.feeding import START, Fed, merged, steady
 
 YEAR = 365 * 86_400
@@ -108,10 +109,28 @@ def test_waiting_closes_windows():
 def test_a_key_that_has_gone_is_forgotten(options, lived, empty):
     fed = Fed(**options).feed(merged(steady(0, lived, "gone", step=20), steady(0, 3600, step=30)))
     assert fed.series(key="gone") == counts((0, lived, 3), (lived, lived + empty, 0))
-    assert b"gone" not in fed.stage.dump()
+    assert "gone" not in stored.decode(fed.stage.dump()).names
 
 
-def test_keys_that_come_and_go_do_not_add_up():
+@pytest.mark.parametrize("places", [1, gone.PLACES])
+def test_a_late_event_reopens_no_window_of_a_forgotten_key(monkeypatch, places):
+    monkeypatch.setattr(gone, "PLACES", places)
+    fed = Fed(forget_after="5m")
+    fed.feed(merged(steady(0, 3, "x"), steady(0, 4, "y"), steady(0, 20)), restart=True)
+    late = [{"time": 70, "key": "x"}, {"time": 7 * 60, "key": "x"}]
+    fed.feed([*late, *steady(20, 22), *late, *merged(steady(22, 25), steady(22, 25, "x"))]).finish()
+    assert [reject.reason for reject in fed.rejects] == ["late"] * 4
+    assert fed.series(key="x") == counts((0, 3, 60), (3, 8, 0), (22, 25, 60))
+    assert len({point[:2] for point in fed.points}) == len(fed.points)
+
+
+def test_a_new_key_may_be_older_than_a_forgotten_one():
+    fed = Fed(forget_after="5m").feed([*merged(steady(0, 3, "x"), steady(0, 20)), *steady(0, 3, "new")])
+    assert not fed.rejects and fed.series(key="new")[1] == 60
+
+
+def test_keys_that_come_and_go_do_not_add_up(monkeypatch):
+    monkeypatch.setattr(gone, "PLACES", 32)
     fed, sizes = Fed(), []
     for hours in range(0, 12, 3):
         fed.feed(
