@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 Rows = NDArray[np.intp]
 
 STATED_TIME = "(time)"  # The column of the times that an agent's format supplies.
+BUCKETS = "(buckets)"  # That of cumulative histograms, which is kept for `pipeline.intervals`.
 
 
 class Fault(Exception):

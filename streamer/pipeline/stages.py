@@ -8,6 +8,7 @@ import msgspec
 from streamer.batch import Batch
 from streamer.errors import StreamerError
 from streamer.pipeline.drop import Drop
+from streamer.pipeline.intervals import Intervals
 from streamer.settings import Settings
 from streamer.stage import Stage
 
@@ -16,7 +17,7 @@ def configured(settings: Settings) -> list[Stage]:
     """The stages that the settings ask for, in order."""
     drop: list[Stage] = [Drop(settings)] if any(rule.drop for rule in settings.keys.values()) else []
     if not settings.input.window:
-        return drop
+        return [*drop, Intervals()]
     if settings.prometheus.query:
         raise StreamerError("input.window is for events; a query's points are as far apart as its --step")
     if settings.input.keep:
@@ -25,7 +26,7 @@ def configured(settings: Settings) -> list[Stage]:
         )
     from streamer.windows.stage import Windows
 
-    return [*drop, Windows(settings), *drop]  # Again, or a newly dropped key would count as silent.
+    return [*drop, Intervals(), Windows(settings), *drop]  # Again, or a dropped key would count as silent.
 
 
 class Stages:
@@ -73,7 +74,7 @@ class Stages:
             stage.forget(chosen)
 
     def dump(self) -> bytes:
-        states = {stage.name: stage.dump() for stage in self._stages}
+        states = {stage.name: state for stage in self._stages if (state := stage.dump())}
         return msgspec.msgpack.encode(states) if states else b""
 
 

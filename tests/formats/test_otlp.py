@@ -10,7 +10,10 @@ from opentelemetry.sdk.metrics.export import AggregationTemporality, InMemoryMet
 from opentelemetry.sdk.metrics.view import ExponentialBucketHistogramAggregation, View
 from opentelemetry.sdk.resources import Resource
 
-from tests.formats.decoding import from_file, from_topic, jsonl
+from streamer.formats import MessageDecoder
+from streamer.pipeline.stages import Stages
+from streamer.settings import Settings
+from tests.formats.decoding import Decoded, from_file, from_topic, jsonl, messages
 
 WRITERS = {
     "protobuf": lambda request: request.SerializeToString(),
@@ -39,6 +42,17 @@ def exports(temporality=AggregationTemporality.CUMULATIVE, views=()):
     return found
 
 
+def staged(*records):
+    """As the model gets them, from a process that restarts after each."""
+    settings, state, batches = Settings(), None, []
+    for record in records:
+        stages = Stages(settings, state)
+        batches += stages.process(MessageDecoder(settings.input).decode(messages([record])))
+        state = stages.dump()
+    assert all(batch.kept is None for batch in batches)
+    return Decoded.of(batches)
+
+
 def series(decoded, name):
     return [point for point in decoded.points if point.key.startswith(f"{name},")]
 
@@ -64,7 +78,7 @@ def test_quantiles_are_of_each_interval_alone(write, temporality, exponential, e
     views = [
         View(instrument_name="latency", aggregation=ExponentialBucketHistogramAggregation())
     ] * exponential
-    _, calm, slow = series(from_topic(*map(write, exports(temporality, views))), "latency")
+    _, calm, slow = series(staged(*map(write, exports(temporality, views))), "latency")
     for point, usual in ((calm, 20), (slow, 800)):
         found = [point.values[f"latency_{name}"] for name in ("mean", "p50", "p90", "p99")]
         assert found == pytest.approx([usual * share for share in (1, 1, 1.08, 1.1)], rel=error)
@@ -82,7 +96,7 @@ def test_a_delta_sum_is_a_rate():
 def test_a_histogram_that_restarts_has_no_quantiles_then():
     first, second, _ = exports()
     first.resource_metrics[0].scope_metrics[0].metrics[3].histogram.data_points[0].time_unix_nano += 10**10
-    decoded = from_topic(second.SerializeToString(), first.SerializeToString())
+    decoded = staged(second.SerializeToString(), first.SerializeToString())
     assert [point.values for point in series(decoded, "latency")] == [
         {"latency_count": n} for n in (200, 100)
     ]

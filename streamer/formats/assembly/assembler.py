@@ -89,7 +89,7 @@ class Assembler:
         keying.refuse_long(keys, points)
         if settings.window:
             points.refuse(np.flatnonzero(np.isnat(times)), "bad_time", events.NO_TIME)
-        heads = Heads(offsets[points.records], times, *keys, _kept(points, roles) if settings.keep else None)
+        heads = Heads(offsets[points.records], times, *keys, _kept(points, roles))
         if settings.key and not settings.window and survey.points < CHECKED_POINTS:
             survey.mixed = survey.mixed or keying.mixing(points, heads._replace(times=dating.times), values)
         accepted = points.accepted()

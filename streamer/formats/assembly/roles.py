@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from streamer.formats import names
-from streamer.formats.points import STATED_TIME
+from streamer.formats.points import BUCKETS, STATED_TIME
 from streamer.settings.input import Input
 
 FEATURE, TIME, KEY = "feature", "time", "key"
@@ -34,6 +34,8 @@ class Roles:
 
     def _role(self, name: str, measured: bool = False) -> Role:
         """A `measured` field is one that its format vouches for, whatever the name."""
+        if name == BUCKETS:
+            return Role("read as a mean and quantiles", None, None, kept=True)
         kept = name != STATED_TIME and any(name == p or fnmatchcase(name, p) for p in self._settings.keep)
         rank = self._time_rank(name, measured)
         part = names.time_part(name) if rank and name != STATED_TIME else None

@@ -1,10 +1,8 @@
 """OpenTelemetry metrics, as protobuf and as JSON."""
 
 import re
-from functools import partial
 
 from streamer.formats.documents.agents.otlp import json
-from streamer.formats.documents.agents.otlp.metrics import Meters
 from streamer.formats.documents.agents.shape import Reading, Shape, having
 from streamer.settings.input import Input
 
@@ -13,14 +11,10 @@ PROTOBUF_START = re.compile(rb"\n[\x80-\xff]{0,4}[\0-\x7f][\n\x12](?=[\s\S]{0,30
 
 
 def shapes(_: Input) -> list[Shape]:
-    meters = Meters()
-    return [
-        Shape(having(resourceMetrics=list), partial(json.read, meters)),
-        Shape(PROTOBUF_START, partial(_read_protobuf, meters)),
-    ]
+    return [Shape(having(resourceMetrics=list), json.read), Shape(PROTOBUF_START, _read_protobuf)]
 
 
-def _read_protobuf(meters: Meters, raw: bytes) -> list[Reading]:
+def _read_protobuf(raw: bytes) -> list[Reading]:
     from streamer.formats.documents.agents.otlp import protobuf  # Its library is slow to load.
 
-    return protobuf.read(meters, raw)
+    return protobuf.read(raw)

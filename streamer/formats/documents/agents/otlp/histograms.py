@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from streamer.formats.points import Fault
 
 QUANTILES = {"p50": 0.5, "p90": 0.9, "p99": 0.99}
+STATISTICS = ("mean", *QUANTILES)
 
 
 class Distribution(NamedTuple):
@@ -48,6 +49,12 @@ class Distribution(NamedTuple):
             (self.bounds[place - 1], self.below[place - 1]) if place else (min(self.bounds[0], 0), 0)
         )
         return low + (self.bounds[place] - low) * (rank - before) / max(self.below[place] - before, 1)
+
+
+class Cumulative(NamedTuple):
+    series: str
+    name: str
+    distribution: Distribution
 
 
 def statistics(histogram: Distribution | None) -> dict[str, float]:

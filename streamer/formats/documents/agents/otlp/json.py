@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from streamer.formats.documents.agents.otlp.metrics import Dialect, Meters
+from streamer.formats.documents.agents.otlp import metrics
 from streamer.formats.documents.agents.shape import NO_TAGS, Document, Reading
 from streamer.formats.points import Fault
 
@@ -106,11 +106,11 @@ def _plain(value: Document) -> Any:
     return next(iter(value.values()), None)
 
 
-_DIALECT = Dialect("OTLP JSON", bytes, attributes)
+_DIALECT = metrics.Dialect("OTLP JSON", bytes, attributes)
 
 
-def read(meters: Meters, raw: bytes) -> list[Reading]:
+def read(raw: bytes) -> list[Reading]:
     try:
-        return meters.read(_decode(raw), _DIALECT)
+        return metrics.read(_decode(raw), _DIALECT)
     except msgspec.ValidationError as error:
         raise Fault("malformed", f"the record is not OTLP metrics: {error}") from None

@@ -4,14 +4,15 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
 
+import msgspec
+
 from streamer.formats import keys
-from streamer.formats.documents.agents.otlp.histograms import Distribution, statistics
+from streamer.formats.documents.agents.otlp.histograms import Cumulative, Distribution, statistics
 from streamer.formats.documents.agents.shape import Document, Reading, remembered
-from streamer.formats.points import ALL_COUNTERS, NO_COUNTERS, AgentSeries, Counters
+from streamer.formats.points import ALL_COUNTERS, BUCKETS, NO_COUNTERS, AgentSeries, Counters
 
 DELTA = (1, "AGGREGATION_TEMPORALITY_DELTA")
 NO_RECORDED_VALUE = 1
-MAX_HISTOGRAMS = 2**17
 # Attributes of a resource that tell no two apart, and that would start new models at each upgrade.
 DESCRIPTIVE: tuple[str, ...] = (
     "telemetry.",
@@ -39,53 +40,44 @@ class _Origin:
     scope: str
 
 
-class Meters:
-    """Keeps each cumulative histogram's last reading, since quantiles are of what came after it."""
+def read(request: Any, dialect: Dialect) -> list[Reading]:
+    readings: list[Reading] = []
+    for owned in request.resource_metrics:
+        resource = dialect.identity(owned.resource.attributes)
+        for scoped in owned.scope_metrics:
+            origin = _origin(dialect, resource, scoped.scope.name)
+            for metric in scoped.metrics:
+                if kind := metric.WhichOneof("data"):
+                    _add(readings, origin, metric.name, kind, getattr(metric, kind))
+    return readings
 
-    def __init__(self) -> None:
-        self._last: dict[str, Distribution] = {}
 
-    def read(self, request: Any, dialect: Dialect) -> list[Reading]:
-        readings: list[Reading] = []
-        for owned in request.resource_metrics:
-            resource = dialect.identity(owned.resource.attributes)
-            for scoped in owned.scope_metrics:
-                origin = _origin(dialect, resource, scoped.scope.name)
-                for metric in scoped.metrics:
-                    if kind := metric.WhichOneof("data"):
-                        self._add(readings, origin, metric.name, kind, getattr(metric, kind))
-        return readings
+def _add(readings: list[Reading], origin: _Origin, name: str, kind: str, data: Any) -> None:
+    single, delta, counters = True, False, NO_COUNTERS
+    if kind != "gauge":
+        single, delta = kind == "sum", kind != "summary" and data.aggregation_temporality in DELTA
+        if not delta:
+            counters = (ALL_COUNTERS if data.is_monotonic else NO_COUNTERS) if single else _COUNT
+    for point in data.data_points:
+        series = _series(origin, name, origin.dialect.identity(point.attributes), counters)
+        if point.flags & NO_RECORDED_VALUE:
+            values: Document = {name: None}
+        elif single:
+            value = point.as_double or point.as_int
+            values = {name: _rate(value, point) if delta else value}
+        else:
+            values = _distribution(name, kind, point, series, delta)
+        readings.append((series, point.time_unix_nano or None, values))
 
-    def _add(self, readings: list[Reading], origin: _Origin, name: str, kind: str, data: Any) -> None:
-        single, delta, counters = True, False, NO_COUNTERS
-        if kind != "gauge":
-            single, delta = kind == "sum", kind != "summary" and data.aggregation_temporality in DELTA
-            if not delta:
-                counters = (ALL_COUNTERS if data.is_monotonic else NO_COUNTERS) if single else _COUNT
-        for point in data.data_points:
-            series = _series(origin, name, origin.dialect.identity(point.attributes), counters)
-            if point.flags & NO_RECORDED_VALUE:
-                values: Document = {name: None}
-            elif single:
-                value = point.as_double or point.as_int
-                values = {name: _rate(value, point) if delta else value}
-            else:
-                values = self._distribution(name, kind, point, series, delta)
-            readings.append((series, point.time_unix_nano or None, values))
 
-    def _distribution(self, name: str, kind: str, point: Any, series: AgentSeries, delta: bool) -> Document:
-        values = {f"{name}_count": _rate(point.count, point) if delta else point.count}
-        if kind == "summary":
-            return values | {f"{name}_p{each.quantile * 100:g}": each.value for each in point.quantile_values}
-        histogram: Distribution | None = Distribution.of(point, kind)
-        if histogram and not delta:
-            last = self._last.get(series.key)
-            if last is None or last.time < histogram.time:
-                if len(self._last) >= MAX_HISTOGRAMS:
-                    self._last.clear()
-                self._last[series.key] = histogram
-            histogram = last and histogram.since(last)
-        return values | {f"{name}_{what}": value for what, value in statistics(histogram).items()}
+def _distribution(name: str, kind: str, point: Any, series: AgentSeries, delta: bool) -> Document:
+    values: Document = {f"{name}_count": _rate(point.count, point) if delta else point.count}
+    if kind == "summary":
+        return values | {f"{name}_p{each.quantile * 100:g}": each.value for each in point.quantile_values}
+    histogram = Distribution.of(point, kind)
+    if not delta:  # Its statistics are of all that it ever counted, until a stage takes its last reading off.
+        values[BUCKETS] = msgspec.msgpack.encode(Cumulative(series.key, name, histogram))
+    return values | {f"{name}_{what}": value for what, value in statistics(histogram).items()}
 
 
 def _rate(amount: float, point: Any) -> float:

@@ -8,7 +8,7 @@ from opentelemetry.proto.common.v1 import common_pb2
 from opentelemetry.proto.metrics.v1 import metrics_pb2
 from opentelemetry.proto.resource.v1 import resource_pb2
 
-from streamer.formats.documents.agents.otlp.metrics import Dialect, Meters
+from streamer.formats.documents.agents.otlp import metrics
 from streamer.formats.documents.agents.shape import Document, Reading
 from streamer.formats.points import Fault
 
@@ -34,11 +34,11 @@ def _attributes(written: tuple[bytes, ...]) -> Document:
 
 
 _REQUEST = _request_type()
-_DIALECT = Dialect("OTLP protobuf", lambda attributes: tuple(attributes[:]), _attributes)
+_DIALECT = metrics.Dialect("OTLP protobuf", lambda attributes: tuple(attributes[:]), _attributes)
 
 
-def read(meters: Meters, raw: bytes) -> list[Reading]:
+def read(raw: bytes) -> list[Reading]:
     try:
-        return meters.read(_REQUEST.FromString(raw), _DIALECT)
+        return metrics.read(_REQUEST.FromString(raw), _DIALECT)
     except DecodeError:
         raise Fault("malformed", "the record is not OTLP metrics in protobuf") from None
