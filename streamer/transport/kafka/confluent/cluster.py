@@ -23,8 +23,8 @@ from streamer.errors import StreamerError
 from streamer.settings.kafka import Kafka
 from streamer.transport.kafka import client
 from streamer.transport.kafka.client import Bounds, Log, TopicInfo
-from streamer.transport.kafka.confluent.faults import Faults, ignoring
-from streamer.transport.kafka.confluent.streams import LogReader, Member, Writer
+from streamer.transport.kafka.confluent.faults import ConfluentFaults, ignoring
+from streamer.transport.kafka.confluent.streams import ConfluentMember, ConfluentReader, ConfluentWriter
 from streamer.transport.kafka.properties import request_limit, resolve
 from streamer.transport.kafka.waiting import within
 
@@ -41,7 +41,7 @@ _silence.disabled = True
 
 class ConfluentCluster:
     def __init__(self, settings: Kafka, servers: str) -> None:
-        self._servers, self._faults = servers, Faults(servers, settings.timeout_seconds)
+        self._servers, self._faults = servers, ConfluentFaults(servers, settings.timeout_seconds)
         self._properties = resolve(settings.properties)
         self.request_bytes = request_limit(self._properties)
         self._made = ExitStack()
@@ -120,16 +120,16 @@ class ConfluentCluster:
             producer.cluster_id(self._faults.timeout)
             producer.init_transactions(self._faults.timeout)
 
-    def member(self, group: str, topic: str) -> Member:
-        return Member(
+    def member(self, group: str, topic: str) -> ConfluentMember:
+        return ConfluentMember(
             self._faults, self._consumer(group, {"partition.assignment.strategy": "range"}), group, topic
         )
 
-    def reader(self, group: str, wait_ms: int) -> LogReader:
+    def reader(self, group: str, wait_ms: int) -> ConfluentReader:
         config = {"fetch.wait.max.ms": wait_ms, "enable.partition.eof": True}
-        return LogReader(self._faults, self._consumer(group, config))
+        return ConfluentReader(self._faults, self._consumer(group, config))
 
-    def writer(self, batch_bytes: int, transactional_id: str | None = None) -> Writer:
+    def writer(self, batch_bytes: int, transactional_id: str | None = None) -> ConfluentWriter:
         config = {
             "batch.size": min(batch_bytes, int(self._properties.get("batch.size", batch_bytes))),
             "message.max.bytes": 2 * client.MAX_MESSAGE_BYTES,
@@ -143,7 +143,7 @@ class ConfluentCluster:
                 producer.cluster_id(self._faults.timeout)  # Unconnected, the next call idles half a second.
                 producer.init_transactions(self._faults.timeout)
             self._made.callback(_abort, producer)
-        return Writer(self._faults, producer, bool(transactional_id))
+        return ConfluentWriter(self._faults, producer, bool(transactional_id))
 
     def close(self) -> None:
         self._made.close()

@@ -30,7 +30,7 @@ INTERRUPTIONS = {
 }
 
 
-class Faults:
+class ConfluentFaults:
     def __init__(self, servers: str, timeout: float) -> None:
         self._servers, self.timeout = servers, timeout
         self._cause: tuple[float, Any] = (0.0, None)

@@ -10,13 +10,13 @@ from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 from streamer.batch import Messages
 from streamer.transport.kafka import client
 from streamer.transport.kafka.client import Committed, Keys, Log, Values
-from streamer.transport.kafka.confluent.faults import REFUSALS, Faults
+from streamer.transport.kafka.confluent.faults import REFUSALS, ConfluentFaults
 from streamer.transport.kafka.schema_ids import framed
 from streamer.transport.kafka.waiting import within
 
 
-class Member:
-    def __init__(self, faults: Faults, consumer: Any, group: str, topic: str) -> None:
+class ConfluentMember:
+    def __init__(self, faults: ConfluentFaults, consumer: Any, group: str, topic: str) -> None:
         self._faults, self._consumer, self._group, self._topic = faults, consumer, group, topic
         self.assigned: frozenset[int] | None = None
         self.generation, self.id = 0, ""
@@ -54,8 +54,8 @@ class Member:
         return [TopicPartition(self._topic, partition, *each) for partition, each in offsets.items()]
 
 
-class LogReader:
-    def __init__(self, faults: Faults, consumer: Any) -> None:
+class ConfluentReader:
+    def __init__(self, faults: ConfluentFaults, consumer: Any) -> None:
         self._faults, self._consumer = faults, consumer
         self._positions: dict[Log, int] = {}
         self._known: set[str] = set()
@@ -103,8 +103,8 @@ class LogReader:
         return max(0, self._consumer.get_watermark_offsets(TopicPartition(*log), cached=True)[1])
 
 
-class Writer:
-    def __init__(self, faults: Faults, producer: Any, transactional: bool) -> None:
+class ConfluentWriter:
+    def __init__(self, faults: ConfluentFaults, producer: Any, transactional: bool) -> None:
         # A transaction fails if any message did, which spares a report on each.
         self._reporter = None if transactional else self._report
         self._faults, self._producer = faults, producer

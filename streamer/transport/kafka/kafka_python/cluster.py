@@ -15,9 +15,13 @@ from streamer.settings.kafka import Kafka
 from streamer.transport.kafka import client
 from streamer.transport.kafka.client import Bounds, Log, TopicInfo
 from streamer.transport.kafka.kafka_python.config import translate
-from streamer.transport.kafka.kafka_python.faults import Faults
+from streamer.transport.kafka.kafka_python.faults import KafkaPythonFaults
 from streamer.transport.kafka.kafka_python.private import Consumer, Network, Producer
-from streamer.transport.kafka.kafka_python.streams import LogReader, Member, Writer
+from streamer.transport.kafka.kafka_python.streams import (
+    KafkaPythonMember,
+    KafkaPythonReader,
+    KafkaPythonWriter,
+)
 from streamer.transport.kafka.properties import request_limit, resolve
 from streamer.transport.kafka.topics import REQUEST_SHARE, USUAL_MESSAGE_BYTES
 from streamer.transport.kafka.waiting import within
@@ -25,7 +29,7 @@ from streamer.transport.kafka.waiting import within
 
 class KafkaPythonCluster:
     def __init__(self, settings: Kafka, servers: str) -> None:
-        self._servers, self._faults = servers, Faults(servers, settings.timeout_seconds)
+        self._servers, self._faults = servers, KafkaPythonFaults(servers, settings.timeout_seconds)
         properties = resolve(settings.properties)
         self.request_bytes = request_limit(properties)
         self._properties = translate(properties, settings.timeout_seconds)
@@ -99,14 +103,16 @@ class KafkaPythonCluster:
         with closing(producer), self._faults.explained("abort a transaction"):
             producer.init_transactions()
 
-    def member(self, group: str, topic: str) -> Member:
+    def member(self, group: str, topic: str) -> KafkaPythonMember:
         consumer = self._consumer(group_id=group, partition_assignment_strategy=[RangePartitionAssignor])
-        return Member(self._faults, consumer, group, topic)
+        return KafkaPythonMember(self._faults, consumer, group, topic)
 
-    def reader(self, group: str, wait_ms: int) -> LogReader:
-        return LogReader(self._faults, self._consumer(fetch_max_wait_ms=wait_ms, group_instance_id=None))
+    def reader(self, group: str, wait_ms: int) -> KafkaPythonReader:
+        return KafkaPythonReader(
+            self._faults, self._consumer(fetch_max_wait_ms=wait_ms, group_instance_id=None)
+        )
 
-    def writer(self, batch_bytes: int, transactional_id: str | None = None) -> Writer:
+    def writer(self, batch_bytes: int, transactional_id: str | None = None) -> KafkaPythonWriter:
         producer = self._make(
             Producer,
             transactional_id=transactional_id,
@@ -121,7 +127,7 @@ class KafkaPythonCluster:
                 self._network.require_transactions()
                 producer.init_transactions()
             self._made.callback(_quietly, producer.abort_transaction)
-        return Writer(self._faults, producer)
+        return KafkaPythonWriter(self._faults, producer)
 
     def close(self) -> None:
         self._made.close()

@@ -33,7 +33,7 @@ INTERRUPTIONS = (
 )
 
 
-class Faults:
+class KafkaPythonFaults:
     def __init__(self, servers: str, timeout: float) -> None:
         self._servers, self.timeout = servers, timeout
         self._logged = capture_log()

@@ -10,15 +10,15 @@ from streamer.batch import Messages
 from streamer.transport.kafka import client
 from streamer.transport.kafka.address import partition_of
 from streamer.transport.kafka.client import Committed, Keys, Log, Values
-from streamer.transport.kafka.kafka_python.faults import Faults
+from streamer.transport.kafka.kafka_python.faults import KafkaPythonFaults
 from streamer.transport.kafka.schema_ids import framed
 from streamer.transport.kafka.waiting import in_background, within
 
 
-class Member:
+class KafkaPythonMember:
     """Drives the consumer's coordinator itself: a join that `poll` leaves unfinished may never be resumed."""
 
-    def __init__(self, faults: Faults, consumer: Any, group: str, topic: str) -> None:
+    def __init__(self, faults: KafkaPythonFaults, consumer: Any, group: str, topic: str) -> None:
         self._faults, self._consumer, self._group, self._topic = faults, consumer, group, topic
         self._joining: Future[object] | None = None
         self.assigned: frozenset[int] | None = None
@@ -59,8 +59,8 @@ class Member:
         return {TopicPartition(self._topic, p): OffsetAndMetadata(*each) for p, each in offsets.items()}
 
 
-class LogReader:
-    def __init__(self, faults: Faults, consumer: Any) -> None:
+class KafkaPythonReader:
+    def __init__(self, faults: KafkaPythonFaults, consumer: Any) -> None:
         self._faults, self._consumer = faults, consumer
 
     def start(self, log: Log, offset: int) -> None:
@@ -89,8 +89,8 @@ class LogReader:
         return self._consumer.highwater(TopicPartition(*log)) or 0
 
 
-class Writer:
-    def __init__(self, faults: Faults, producer: Any) -> None:
+class KafkaPythonWriter:
+    def __init__(self, faults: KafkaPythonFaults, producer: Any) -> None:
         self._faults, self._producer = faults, producer
         self._sent: list[Any] = []
         self._watched: list[tuple[Any, Callable[[int], object]]] = []
