@@ -1,6 +1,6 @@
 """How many chat messages trouble makes, and what they say, on a clock that the tests move."""
 
-from tests.notify.test_decide import URL, Rig
+from tests.notify.decide.rig import URL, Rig
 
 
 class Chat(Rig):
