@@ -5,8 +5,10 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from streamer.batch import Batch
 from streamer.detector.bank import Bank
-from streamer.detector.table import Table
+from streamer.detector.table import NOWHERE, Table
+from streamer.rows import take
 
 
 class Snapshot:
@@ -28,6 +30,17 @@ class Snapshot:
     @property
     def owed_bytes(self) -> int:
         return sum(int(bank.owed.sum()) * bank.model_bytes for bank in self._table.banks.values())
+
+    def split(self, batch: Batch, max_bytes: int) -> list[Batch]:
+        """Parts that each have about so much to preserve, so that results keep coming."""
+        places = self._table.find(batch.keys)
+        banks = self._table.by_bank(places[places != NOWHERE])
+        owed = sum(int(bank.owed[slots].sum()) * bank.model_bytes for bank, _, slots in banks)
+        if (count := min(owed // max_bytes + 1, len(batch))) < 2:
+            return [batch]
+        parts = [take(batch, rows) for rows in np.array_split(np.arange(len(batch)), count)]
+        parts[0].rejects = batch.rejects
+        return parts
 
     def preserve(self, places: NDArray[np.int64]) -> None:
         """These models are about to change."""

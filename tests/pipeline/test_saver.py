@@ -34,7 +34,12 @@ def test_scoring_between_the_steps_changes_nothing_in_it(tmp_path, monkeypatch, 
             if evicts:
                 scorer.max_bytes = scorer.table.bytes_used // 2
             later = batch(RNG.normal(size=(21, 2)), [*KEYS[::2], "new"])  # It widens, and so moves, models.
-            scorer.score(later)
+            parts = scorer.saving.split(later, 5 * scorer.table.banks[1].model_bytes)
+            assert len(parts) == 4 and np.concatenate([part.offsets for part in parts]).tolist() == [
+                *range(21)
+            ]
+            for part in parts:
+                scorer.score(part)
             saving.finish()
             assert stored(tmp_path) == dict(twin.snapshot())
 

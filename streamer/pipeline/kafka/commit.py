@@ -12,7 +12,7 @@ from streamer.pipeline.kafka.outbox import Outbox
 from streamer.pipeline.kafka.partition import Partition
 from streamer.transport.kafka.client import Committed
 
-MODEL_BYTES = 4 << 20  # In one commit, so that a large snapshot neither times out nor holds up alerts.
+MODEL_BYTES = 2 << 20  # In one commit, so that a large snapshot neither times out nor holds up alerts.
 
 
 class Committer:

@@ -53,7 +53,7 @@ class Intake:
         if (queue := self._queues.pop(log, None)) and queue.reading:
             self._reader.stop(log)
 
-    def fill(self, until: float, hurried: bool = False) -> int:
+    def fill(self, until: float, hurried: bool = False, most: int = MAX_LIMIT) -> int:
         """Read until the limit, or until `until` if messages come slowly. Returns how many were read."""
         self._regulate()
         count, size, idle = 0, 0, time.monotonic() + IDLE_SECONDS
@@ -62,12 +62,10 @@ class Intake:
             busy and self._taken >= FIRST_LIMIT
         ):  # There is work in hand, and enough of it for a commit.
             until = 0.0
-        self._taken = 0
-        while count < self.limit and size < MAX_TURN_BYTES:
+        self._taken, limit = 0, min(self.limit, most)
+        while count < limit and size < MAX_TURN_BYTES:
             before = count
-            for log, messages in self._reader.poll(
-                POLL_SECONDS / (10 if busy else 1), self.limit - count
-            ).items():
+            for log, messages in self._reader.poll(POLL_SECONDS / (10 if busy else 1), limit - count).items():
                 queue, weight = self._queues[log], _size(messages)
                 queue.waiting, queue.size = _join(queue.waiting, messages), queue.size + weight
                 queue.next, queue.last_read = int(messages.offsets[-1]) + 1, time.monotonic()

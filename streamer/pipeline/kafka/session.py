@@ -17,7 +17,7 @@ from streamer.pipeline.kafka.commands import Commander
 from streamer.pipeline.kafka.commit import Committer
 from streamer.pipeline.kafka.deployment import Deployment
 from streamer.pipeline.kafka.forwarder import Decoded, Forwarder
-from streamer.pipeline.kafka.intake import Intake
+from streamer.pipeline.kafka.intake import MAX_LIMIT, Intake
 from streamer.pipeline.kafka.partition import Partition
 from streamer.pipeline.kafka.silence import SilenceWatch
 from streamer.rows import take
@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 FOLLOW_SECONDS, BUSY_FOLLOW_SECONDS = 0.3, 1.5
 PROBE_SECONDS = 5.0  # After this much silence, ask whether the broker is still there.
 POINT_BYTES = 30  # In a block, roughly.
+OWING_LIMIT = 1000  # Messages in a turn.
 NO_ROWS = np.empty(0, np.int64)
 
 
@@ -74,8 +75,7 @@ class Session:
                 return
             self._followed = time.monotonic()
         self._report()
-        saving = any(partition.saving for partition in self._assignment.partitions.values())
-        count = intake.fill(self._committer.time + self._deployment.settings.kafka.commit_seconds, saving)
+        count = self._read()
         began = status.read_time = time.monotonic()
         self._busy = count >= intake.limit
         if count:
@@ -109,6 +109,13 @@ class Session:
         self._notifier.report()
         status = self._status
         status.scorers, status.lag, status.restoring, status.restore_progress = tuple, {}, True, 0.0
+
+    def _read(self) -> int:
+        """A snapshot's steps wait for no input. While it is owed models, each point may cost one."""
+        partitions = self._assignment.partitions.values()
+        until = self._committer.time + self._deployment.settings.kafka.commit_seconds
+        most = OWING_LIMIT if any(each.scorer.saving for each in partitions) else MAX_LIMIT
+        return self._intake.fill(until, any(each.saving for each in partitions), most)
 
     def _steer(self, partition: Partition) -> None:
         """Make the changes of course that had to wait for the replay."""

@@ -11,6 +11,7 @@ from streamer.pipeline.dispatch import Dispatcher, conclude
 from streamer.pipeline.local.delivery import Delivery
 from streamer.pipeline.local.folder import StateFolder
 from streamer.pipeline.local.prefetch import IDLE_SECONDS, Prefetch
+from streamer.pipeline.local.saver import STEP_BYTES
 from streamer.sink import Sink
 from streamer.sources import Source
 from streamer.status import Status
@@ -30,7 +31,8 @@ def run(
 
         def score(batches: Iterable[Batch], read_time: float) -> None:
             for batch in batches:
-                delivery.send(Results(batch, scorer.score(batch)), read_time)
+                for part in scorer.saving.split(batch, STEP_BYTES) if scorer.saving else [batch]:
+                    delivery.send(Results(part, scorer.score(part)), read_time)
 
         def settle() -> None:
             delivery.flush()
