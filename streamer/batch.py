@@ -96,6 +96,14 @@ class Batch:
             return self.layout
         return np.broadcast_to(np.arange(len(self.features), dtype=np.int32), self.values.shape)
 
+    def column(self, name: str) -> NDArray[np.float64]:
+        """One feature's value in each row."""
+        if name not in self.features:
+            return np.full(len(self), np.nan)
+        if self.layout is None:
+            return self.values[:, self.features.index(name)]
+        return np.fmax.reduce(np.where(self.layout == self.features.index(name), self.values, np.nan), axis=1)
+
     def names(self, row: int) -> Sequence[str]:
         """The features in a row's columns."""
         if self.layout is None:

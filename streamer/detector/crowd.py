@@ -31,8 +31,9 @@ def run(
     if bank.width < WIDE:
         runner.run(bank, plan, points, queues, turns, out)
         return
-    codes = np.asarray(plan.rules)["code"]
+    every, columns = np.asarray(plan.rules)["code"], points.values.shape[1]
     for key, slot in turns.tolist():
+        codes = every[key * columns : (key + 1) * columns] if len(every) > columns else every
         rows = queues.rows[queues.heads[key] : queues.ends[key]]
         if len(rows) >= LEAST_ROWS:
             chosen = _in_play(bank, slot, codes[np.isfinite(points.values[rows]).any(axis=0)])

@@ -2,7 +2,9 @@
 
 import functools
 import logging
+import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,7 @@ from streamer.model import layout, network, seasons, som
 from streamer.model.compile import CACHE, specialised
 from streamer.model.plan import Options, Plan, Rows, Rule, Weights
 from streamer.model.queues import Queues, queue_up, score_queues
+from streamer.model.work import Work, workspace
 from streamer.rulebook import SECOND, ZONE_STEP, Profile, Rulebook, local_times, zone_offset
 from streamer.settings import Settings
 from streamer.settings.detection import ModelSettings
@@ -27,11 +30,18 @@ Integers = NDArray[np.int64]
 DIRECTIONS = {"both": 0, "up": 1, "down": -1}
 COUNTERS = {None: 0, True: 1, False: -1}
 NO_COUNTERS, NO_SUPPORT = np.zeros((0, 0), np.int8), np.zeros((0, 0), np.float32)
+NO_NAME = -1  # The code of a spare column. Python's hashes are never -1.
+MAX_THREADS = 4  # More would wait for decoding, and a container may have fewer cores than it sees.
+THREAD_VALUES = 4096  # The least that is worth starting a thread for.
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def blank_verdicts(batch: Batch, expected: bool) -> Verdicts:
     count, reasons = len(batch), (len(batch), MAX_REASONS)
-    cells = (count if expected else 0, len(batch.features))
+    cells = (count if expected else 0, batch.values.shape[1])
     return Verdicts(
         score=np.full(count, np.nan),
         anomaly=np.zeros(count, np.bool_),
@@ -59,6 +69,7 @@ class Runner:
         self.grid = som.grid(settings.model.map_rows, settings.model.map_columns)
         self._zone, self._weights = settings.model.timezone, weights
         self._kernel = _compiled()
+        self.threads = min(max(_cores() // settings.kafka.workers, 1), MAX_THREADS)
         self.obey(Rulebook(settings))
 
     def obey(self, rules: Rulebook) -> None:
@@ -73,17 +84,30 @@ class Runner:
     def parts(self, batch: Batch) -> Iterator[tuple[Plan, Queues]]:
         """The batch's rows, split by the rules that hold for them. Each key's rows stay in order."""
         if self.rules.plain:
-            yield self.plan(batch.features), queue_up(batch.key_index, len(batch.keys))
+            yield _for_keys(self.plan(batch.features), batch), queue_up(batch.key_index, len(batch.keys))
             return
         for profile, mode, rows in split(batch, self.rules):
             queues = queue_up(batch.key_index[rows], len(batch.keys))
             queues.rows[:] = rows[queues.rows]
-            yield self._plans(batch.features, profile, mode), queues
+            yield _for_keys(self._plans(batch.features, profile, mode), batch), queues
 
     def run(
         self, bank: Bank, plan: Plan, points: Rows, queues: Queues, turns: Integers, out: Verdicts
     ) -> None:
-        self._kernel(bank.models, bank.codes, bank.work, plan, points, queues, turns, out)
+        """Score the queues of `turns`, on up to `threads` threads. No two touch the same model or row."""
+
+        def score(some: Integers, work: Work | None = None) -> None:
+            work = work or workspace(bank.width)
+            self._kernel(bank.models, bank.codes, work, plan, points, queues, some, out)
+
+        large = min(len(turns), self.threads) > 1 and len(queues.rows) * bank.width >= 2 * THREAD_VALUES
+        own, *others = _shares(turns, queues, bank.width, self.threads) if large else [turns]
+        if not others:
+            return score(own, bank.work)
+        with ThreadPoolExecutor(len(others), "scorer") as helpers:  # A lasting pool would not survive a fork.
+            scored = helpers.map(score, others)
+            score(own, bank.work)
+            list(scored)
 
     def points(self, batch: Batch) -> Rows:
         times = np.require(batch.times, "datetime64[us]", ("C", "W")).view(np.int64)
@@ -104,6 +128,26 @@ class Runner:
             options["threshold"], table["above"], table["below"] = np.inf, np.inf, -np.inf
             options["frozen"] |= mode == MAINTENANCE
         return Plan(options, table, self.grid, self._weights)
+
+
+def _shares(turns: Integers, queues: Queues, width: int, threads: int) -> list[Integers]:
+    """Runs of turns with about as many rows in each."""
+    rows = (queues.ends[turns[:, 0]] - queues.heads[turns[:, 0]]).cumsum()
+    count = min(max(rows[-1] * width // THREAD_VALUES, 1), threads)
+    cuts = np.searchsorted(rows - np.diff(rows, prepend=0) / 2, rows[-1] * np.arange(1, count) / count)
+    return [share for share in np.split(turns, cuts) if len(share)]
+
+
+def _for_keys(plan: Plan, batch: Batch) -> Plan:
+    """If keys have columns of their own, the plan with the rules of each key's in turn."""
+    if batch.layout is None:
+        return plan
+    places = np.full((len(batch.keys), batch.layout.shape[1]), -1)
+    places[batch.key_index] = batch.layout
+    rules = np.asarray(plan.rules).take(places)
+    rules["code"][places < 0] = NO_NAME
+    rules["ranked"] = rules["code"].argsort(axis=1)
+    return plan._replace(rules=rules.reshape(-1))
 
 
 def _rule(profile: Profile, name: str) -> bytes:

@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from streamer.batch import Batch, Verdicts
+from streamer.batch import ADAPTED, Batch, Verdicts
 from streamer.detector import crowd, eviction, features, frozen, views
 from streamer.detector.bank import Bank
 from streamer.detector.runner import Runner, blank_verdicts
@@ -83,10 +83,14 @@ class Scorer:
                 self.saving.preserve(places[known])
             self._drain(batch, plan, points, queues, known, places[known], verdicts)
             newcomers = (used & (places == NOWHERE)).nonzero()[0]
-            at_once = max(MAX_NEW_CELLS // max(len(batch.features), 1), 1)
+            at_once = max(MAX_NEW_CELLS // max(batch.values.shape[1], 1), 1)
             for start in range(0, len(newcomers), at_once):
                 some = newcomers[start : start + at_once]
                 self._drain(batch, plan, points, queues, some, self._admit(batch, queues, some), verdicts)
+        if batch.layout is not None:  # The kernel has blamed columns.
+            rows = np.flatnonzero(verdicts.anomaly | (verdicts.cause == ADAPTED))
+            blamed = verdicts.why_feature[rows]
+            verdicts.why_feature[rows] = np.where(blamed < 0, -1, batch.layout[rows[:, None], blamed])
         self._clock += len(batch)
         return verdicts
 

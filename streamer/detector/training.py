@@ -47,9 +47,9 @@ def train(scorer: Scorer, history: Iterable[Results], method: Method) -> Iterato
     pieces: dict[str, list[_Piece]] = defaultdict(list)
     for batch, verdicts in history:
         for index, rows in groups(batch.key_index.astype(np.int64)):
-            present = np.isfinite(verdicts.observed[rows])
+            first, present = rows[0], np.isfinite(verdicts.observed[rows])
             rows, columns = rows[present.any(axis=1)], np.flatnonzero(present.any(axis=0))
-            names = tuple(batch.features[column] for column in columns.tolist())
+            names = tuple(batch.features[place] for place in batch.places[first, columns].tolist())
             piece = _Piece(names, verdicts.observed[np.ix_(rows, columns)], verdicts.anomaly[rows])
             pieces[batch.keys[index]].append(piece)
     for key in list(pieces):

@@ -2,11 +2,12 @@
 
 from datetime import UTC, datetime
 from functools import lru_cache
-from itertools import islice, repeat
+from itertools import pairwise, repeat
 from typing import Any
 
 import msgspec
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from streamer.batch import ADAPTED, ALERT_NAMES, CAUSE_NAMES, KIND_NAMES, Results
@@ -17,6 +18,7 @@ _ENCODER = msgspec.json.Encoder()  # Writes NaN and infinities as null.
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _OWN_FIELDS = ("offset", "partition", "time", "key", "score", "anomaly", "cluster", "cell", "bands")
 _RARE_FIELDS = ("alert", "cause", "incident", "why")
+_BAND = ("value", "expected", "low", "high")
 
 
 class _Reason(msgspec.Struct, gc=False):
@@ -25,13 +27,6 @@ class _Reason(msgspec.Struct, gc=False):
     expected: float
     share: float
     kind: str
-
-
-class _Band(msgspec.Struct, gc=False):
-    value: float
-    expected: float
-    low: float
-    high: float
 
 
 def encode(results: Results, output: Output) -> bytes:
@@ -81,16 +76,18 @@ def _records(results: Results, rows: Rows, output: Output) -> list[Any]:
     return records
 
 
-def _bands(results: Results, rows: Rows) -> list[dict[str, _Band]]:
-    """For the features that each point has."""
+def _bands(results: Results, rows: Rows) -> list[msgspec.Raw]:
+    """For the features that each point has. Polars writes so many numbers faster, and without the GIL."""
     batch, verdicts = results
-    places, columns = np.isfinite(batch.values[rows]).nonzero()
-    cells = rows[places], columns
-    figures = (
-        part[cells].tolist() for part in (verdicts.observed, verdicts.expected, verdicts.low, verdicts.high)
-    )
-    named = zip(pick(batch.features, columns), map(_Band, *figures), strict=True)
-    return [dict(islice(named, count)) for count in np.bincount(places, minlength=len(rows)).tolist()]
+    present = np.isfinite(batch.values[rows])
+    parts = verdicts.observed, verdicts.expected, verdicts.low, verdicts.high
+    figures = pl.DataFrame({name: part[rows][present] for name, part in zip(_BAND, parts, strict=True)})
+    names = pl.Series([_ENCODER.encode(name).decode() + ":" for name in batch.features], dtype=pl.String)
+    cells = names.gather(batch.places[rows][present]) + figures.to_struct().struct.json_encode()
+    text = cells.str.join(",").cast(pl.Binary).item()
+    starts = np.append(0, (cells.str.len_bytes().to_numpy() + 1).cumsum(dtype=np.int64))
+    edges = starts[np.append(0, present.sum(axis=1).cumsum())].tolist()
+    return [msgspec.Raw(b"{%b}" % text[start : max(start, end - 1)]) for start, end in pairwise(edges)]
 
 
 def _datetimes(times: NDArray[np.datetime64]) -> list[datetime | None]:

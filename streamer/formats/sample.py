@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from streamer.batch import Batch, Messages
+from streamer.batch import Batch, Messages, groups
 from streamer.formats import names
 from streamer.formats.assembly.roles import KEY
 from streamer.formats.assembly.survey import TEXT, Survey, listed
@@ -30,10 +30,9 @@ class Sample(NamedTuple):
     def features_by_key(self) -> dict[str, set[str]]:
         found: dict[str, set[str]] = defaultdict(set)
         for batch in self.batches:
-            present = ~np.isnan(batch.values)
-            for place, key in enumerate(batch.keys if len(batch) else ()):
-                used = np.flatnonzero(present[batch.key_index == place].any(axis=0))
-                found[key].update(batch.features[feature] for feature in used)
+            for key, rows in groups(batch.key_index):
+                used = batch.places[rows[0], ~np.isnan(batch.values[rows]).all(axis=0)]
+                found[batch.keys[key]].update(batch.features[place] for place in used.tolist())
         return found
 
     def hints(self) -> Iterator[str]:
@@ -56,7 +55,7 @@ class Sample(NamedTuple):
         series = keys.rank("dense").to_numpy()
         order = np.argsort(series, kind="stable")
         for name in self.survey.used_as("feature"):
-            values = np.concatenate([_feature(batch, name) for batch in batches])[order]
+            values = np.concatenate([batch.column(name) for batch in batches])[order]
             present = ~np.isnan(values)
             if name not in self.survey.counters and (
                 hint := _oddity(name, values[present], series[order][present])
@@ -86,12 +85,6 @@ def of_messages(settings: Input, messages: list[Messages]) -> Sample:
 
 def _keeping_all(settings: Input) -> Input:
     return msgspec.structs.replace(settings, keep=(*settings.keep, "*"))
-
-
-def _feature(batch: Batch, name: str) -> NDArray[np.float64]:
-    return (
-        batch.values[:, batch.features.index(name)] if name in batch.features else np.full(len(batch), np.nan)
-    )
 
 
 def _series_within(cells: pl.Series, keys: pl.Series) -> int:

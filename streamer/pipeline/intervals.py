@@ -29,10 +29,12 @@ class Intervals(Stage):
     def process(self, batch: Batch) -> Iterable[Batch]:
         if batch.kept is None or BUCKETS not in batch.kept:
             return [batch]
-        values, columns = batch.values.copy(), {name: column for column, name in enumerate(batch.features)}
+        values, columns = batch.values.copy(), None
         for row, cell in enumerate(batch.kept[BUCKETS].to_list()):
             if cell is not None:
                 name, found = self._interval(batch.key(row), msgspec.json.decode(cell, type=bytes))
+                if columns is None or batch.layout is not None:
+                    columns = {feature: column for column, feature in enumerate(batch.names(row))}
                 for what in STATISTICS:
                     if (column := columns.get(f"{name}_{what}")) is not None:
                         values[row, column] = found.get(what, math.nan)

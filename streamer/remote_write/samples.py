@@ -54,7 +54,7 @@ class Sampler:
         figures = np.column_stack(
             [each[rows[among], column] for each in (v.observed, v.expected, v.low, v.high)]
         )
-        used, places = np.unique(key[among] * width + column, return_inverse=True)
+        used, places = np.unique(key[among] * width + batch.places[rows[among], column], return_inverse=True)
         series = [self._series(batch.keys[n // width], batch.features[n % width]) for n in used.tolist()]
         return Samples.join([of_keys, _known(series, places, times_ms[rows[among]], figures)])
 

@@ -25,7 +25,8 @@ class ReasonColumns(NamedTuple):
 class _Block(NamedTuple):
     """One batch's values. Blocks stay apart because batches need not have the same features."""
 
-    columns: dict[str, int]
+    features: dict[str, int]
+    places: NDArray[np.int32]  # See `Batch.places`.
     figures: tuple[Floats, ...]  # Observed, expected, low and high.
     rates: NDArray[np.bool_]  # Where what was observed is not what was read.
 
@@ -43,12 +44,9 @@ class Recording:
             points.append((key, batch.times, batch.offsets, v.score, v.anomaly))
             blamed = np.append(features.numbers(batch.features), -1)[v.why_feature[v.anomaly]]
             blame.append((blamed, *(column[v.anomaly] for column in v.why[1:])))
-            columns = {name: column for column, name in enumerate(batch.features)}
-            self._blocks.append(
-                _Block(
-                    columns, (v.observed, v.expected, v.low, v.high), np.abs(v.observed - batch.values) > 0
-                )
-            )
+            named = {name: place for place, name in enumerate(batch.features)}
+            figures = v.observed, v.expected, v.low, v.high
+            self._blocks.append(_Block(named, batch.places, figures, np.abs(v.observed - batch.values) > 0))
         self.keys, self.features = list(keys), list(features)
         self.key, self.times, self.offsets, self.score, self.anomaly = (
             np.concatenate(column) for column in zip(*points, strict=True)
@@ -73,7 +71,7 @@ class Recording:
         return reasons(self.features, (column[0] for column in self.blame(np.array([anomalous_row]))))
 
     def values(self, rows: Rows, features: Sequence[str]) -> Floats:
-        """Observed, expected, low and high values of ascending `rows`: (4, rows, features), with NaNs."""
+        """Observed, expected, low and high values of one key's ascending `rows`: (4, rows, features)."""
         found = np.full((4, len(rows), len(features)), np.nan)
         for block, part, present, cells in self._cells(rows, features):
             for figure, given in zip(found, block.figures, strict=True):
@@ -91,6 +89,8 @@ class Recording:
         edges = np.searchsorted(rows, self._block_starts)
         for number in np.flatnonzero(np.diff(edges)).tolist():
             block, part = self._blocks[number], slice(edges[number], edges[number + 1])
-            present = [place for place, name in enumerate(features) if name in block.columns]
-            columns = np.array([block.columns[features[place]] for place in present], np.intp)
-            yield block, part, present, np.ix_(rows[part] - self._block_starts[number], columns)
+            its_rows = rows[part] - self._block_starts[number]
+            column_of = {place: column for column, place in enumerate(block.places[its_rows[0]].tolist())}
+            found = [column_of.get(block.features.get(name)) for name in features]
+            present = [at for at, column in enumerate(found) if column is not None]
+            yield block, part, present, np.ix_(its_rows, np.array([found[at] for at in present], np.intp))

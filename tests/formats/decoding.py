@@ -48,7 +48,7 @@ class Decoded(NamedTuple):
 
 def _point(batch, row):
     present = [
-        (place, name) for place, name in enumerate(batch.features) if not np.isnan(batch.values[row, place])
+        (place, name) for place, name in enumerate(batch.names(row)) if not np.isnan(batch.values[row, place])
     ]
     time = batch.times[row].item()
     kept = {} if batch.kept is None else batch.kept.row(row, named=True)

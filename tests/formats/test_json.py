@@ -5,7 +5,6 @@ import tracemalloc
 import pytest
 
 from streamer.errors import StreamerError
-from streamer.formats.assembly.batching import MAX_CELLS
 from tests.formats.decoding import file_batches, from_file, from_topic, jsonl
 
 GOOD = {"cpu": 1}
@@ -127,9 +126,9 @@ def test_an_endless_line_is_refused_in_bounded_memory(before):
 def test_keys_with_different_fields_do_not_make_a_huge_batch():
     rows = [{"k": f"k{n}", f"f{n}": n} for n in range(2000)]
     batches = file_batches(jsonl(*rows), key=("k",))
-    assert len(batches) > 1 and all(batch.values.size <= MAX_CELLS for batch in batches)
+    assert sum(batch.values.size for batch in batches) == len(rows)
     found = [
-        (b.key(row), b.values[row, b.features.index(f"f{b.offsets[row]}")])
+        (b.key(row), b.values[row, b.names(row).index(f"f{b.offsets[row]}")])
         for b in batches
         for row in range(len(b))
     ]

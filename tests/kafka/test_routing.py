@@ -10,7 +10,7 @@ import pytest
 
 from streamer.batch import Batch, Reject
 from streamer.errors import StreamerError
-from streamer.pipeline.kafka import merge, sparse
+from streamer.pipeline.kafka import merge
 from streamer.pipeline.kafka.blocks import Block, pack, unpack
 from streamer.pipeline.kafka.merge import Merge
 from streamer.pipeline.kafka.routing import route, strays
@@ -51,7 +51,7 @@ class Homes:
         batches = []
         for home, block in blocks:
             parts = self.merges.setdefault(home, Merge()).add(*unpack(block, self.seen.setdefault(home, {})))
-            batches += [each for part in parts for each in part.batches(home)]
+            batches += [each for part in parts for each in part.batches(home, packed=True)]
         return batches
 
 
@@ -156,8 +156,8 @@ def test_cost_follows_the_values_and_not_the_names():
     blocks = forward(scrapes)
     assert sum(len(block) for _, block in blocks) < 20 * 10_000
     arrived = Homes().take(blocks)
-    assert max(each.values.size for each in arrived) <= sparse.DENSE_CELLS
-    found = [(b.key(row), b.features[column]) for b in arrived for row, column in np.argwhere(b.values < 99)]
+    assert sum(each.values.size for each in arrived) == 10_000
+    found = [(b.key(row), b.names(row)[at]) for b in arrived for row, at in np.argwhere(b.values < 99)]
     assert found == [(name, name) for name in names] * 10
 
 

@@ -138,7 +138,7 @@ def test_the_exporters_word_on_a_type_beats_the_name(scripted):
         return matrix(request, [*types, "jobs_total"])
 
     (batch,) = read(source(scripted(answer)))
-    assert batch.counters.max(axis=0).tolist() == [1, 0, 2]
+    assert [batch.counters[batch.places == place].max() for place in range(3)] == [1, 0, 2]
 
 
 def test_it_does_not_ask_a_slow_clock_about_its_future(scripted):

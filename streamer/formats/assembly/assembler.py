@@ -32,11 +32,12 @@ class Assembled(NamedTuple):
     accepted: Rows
     rejects: list[Reject]
     raws: Raws | None = None
+    packed: bool = False  # See `batching.batches`. Windows want a column for each feature.
 
     def batches(self) -> list[Batch]:
         """At least one."""
-        every = len(self.accepted) == len(self.heads.offsets)
-        batches = list(batching.batches(self.heads, self.values, None if every else self.accepted))
+        chosen = None if len(self.accepted) == len(self.heads.offsets) else self.accepted
+        batches = list(batching.batches(self.heads, self.values, chosen, packed=self.packed))
         batches[0].rejects = self.rejects
         for batch in batches:
             batch.raws = self.raws
@@ -102,7 +103,7 @@ class Assembler:
             for at, fault in sorted(points.faults.items())
         ]
         raws = Raws(offsets, points.raws, lines) if settings.window else None
-        return Assembled(heads, values, accepted, rejects, raws)
+        return Assembled(heads, values, accepted, rejects, raws, packed=not settings.window)
 
     def _roles_of(self, points: Parsed) -> list[Role]:
         return [self.roles.of(column.name, column.name in points.measured) for column in points.columns]

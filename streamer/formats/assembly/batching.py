@@ -1,4 +1,4 @@
-"""Points with any mix of features to batches, whose values are dense arrays of bounded size."""
+"""Points with any mix of features to batches, whose values are arrays of bounded size."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from streamer.formats.times import Times
 
 MAX_ROWS, MAX_CELLS = 2**15, 2**20  # Of one batch.
 SPARE_CELLS = 2**18  # Empty ones that cost less than another batch does.
+SPARSE = 16  # With more cells than this for each value, keys are better off with columns of their own.
 
 
 class Values(NamedTuple):
@@ -27,6 +28,10 @@ class Values(NamedTuple):
     def at(self, some: NDArray[np.intp] | NDArray[np.bool_] | slice) -> "Values":
         counters = None if self.counters is None else self.counters[some]
         return Values(self.names, self.places[some], self.rows[some], self.numbers[some], counters)
+
+    def trimmed(self) -> "Values":
+        names, places = _used(self.names, self.places)
+        return self._replace(names=names, places=places)
 
 
 class Heads(NamedTuple):
@@ -64,43 +69,68 @@ def joined(parts: Sequence[Values]) -> Values:
     )
 
 
-def batches(heads: Heads, values: Values, chosen: Rows | None = None) -> Iterator[Batch]:
-    """At least one batch, of the `chosen` points in that order, or of all."""
+def batches(
+    heads: Heads, values: Values, chosen: Rows | None = None, *, packed: bool = False
+) -> Iterator[Batch]:
+    """At least one batch, of the `chosen` points in that order, or of all.
+
+    Only with `packed` may a column hold one feature for one key, and another for the next.
+    """
     if chosen is not None:
         new_rows = np.full(len(heads.offsets), -1)
         new_rows[chosen] = np.arange(len(chosen))
         heads, values = heads.at(chosen), values._replace(rows=new_rows[values.rows])
         values = values.at(values.rows >= 0)
-    if _fits(len(heads.offsets), values):
-        yield dense(heads, values)
+    if (batch := _fitted(heads, values, packed)) is None:
+        yield from _halves(heads, values.at(values.rows.argsort(kind="stable")), packed)
     else:
-        yield from _halves(heads, values.at(values.rows.argsort(kind="stable")), 0, len(heads.offsets))
+        yield batch
 
 
-def _halves(heads: Heads, values: Values, start: int, end: int) -> Iterator[Batch]:
+def _halves(heads: Heads, values: Values, packed: bool) -> Iterator[Batch]:
     """Halve a run until it fits, with only the features that it has. `values` are in order of rows."""
-    if _fits(end - start, values):
-        yield dense(heads.at(slice(start, end)), values, start)
-        return
-    middle = (start + end) // 2
+    middle = len(heads.offsets) // 2
     cut = values.rows.searchsorted(middle)
-    yield from _halves(heads, values.at(slice(cut)), start, middle)
-    yield from _halves(heads, values.at(slice(cut, None)), middle, end)
+    early, late = values.at(slice(cut)), values.at(slice(cut, None))
+    for rows, its in ((slice(middle), early), (slice(middle, None), late._replace(rows=late.rows - middle))):
+        batch = _fitted(half := heads.at(rows), its := its.trimmed(), packed)
+        yield from _halves(half, its, packed) if batch is None else [batch]
 
 
-def _fits(count: int, values: Values) -> bool:
-    most_features = min(MAX_CELLS, 2 * len(values.rows) + SPARE_CELLS) / max(count, 1)
-    if count <= 1 or count > MAX_ROWS:
-        return count <= 1
-    return len(values.names) <= most_features or bool(
-        _present(values.names, values.places).sum() <= most_features
-    )
+def _fitted(heads: Heads, values: Values, packed: bool) -> Batch | None:
+    """One batch, unless that would be too large or too empty."""
+    count, most_cells = len(heads.offsets), min(MAX_CELLS, 2 * len(values.rows) + SPARE_CELLS)
+    if count > MAX_ROWS:
+        return None
+    values = values.trimmed()
+    if packed and count * len(values.names) > SPARSE * len(values.rows):
+        columns, width = _own_columns(heads, values)
+        if 2 * width <= len(values.names) and count * width <= most_cells:
+            batch, layout = _filled(heads, values, columns, width), np.full((len(heads.keys), width), -1)
+            layout[heads.key_index[values.rows], columns] = values.places
+            batch.layout = layout.astype(np.int32)[heads.key_index]
+            return batch
+    fits = count <= 1 or count * len(values.names) <= most_cells
+    return _filled(heads, values, values.places, len(values.names)) if fits else None
 
 
-def dense(heads: Heads, values: Values, first_row: int = 0) -> Batch:
-    features, columns = _used(values.names, values.places)
-    shape, cells = (len(heads.offsets), len(features)), (values.rows - first_row) * len(features) + columns
-    batch = Batch(*heads[:4], tuple(features), np.full(shape, np.nan), kept=heads.kept)
+def _own_columns(heads: Heads, values: Values) -> tuple[Rows, int]:
+    """Each value's place among its key's features, and the most features that a key has."""
+    keys, names = heads.key_index[values.rows].astype(np.int64), len(values.names)
+    pairs, pair_of = np.unique(keys * names + values.places, return_inverse=True)
+    widths = np.bincount(pairs // names)
+    return pair_of - (widths.cumsum() - widths)[keys], int(widths.max())
+
+
+def dense(heads: Heads, values: Values) -> Batch:
+    """A column for each feature, however many there are."""
+    values = values.trimmed()
+    return _filled(heads, values, values.places, len(values.names))
+
+
+def _filled(heads: Heads, values: Values, columns: NDArray[np.integer], width: int) -> Batch:
+    shape, cells = (len(heads.offsets), width), values.rows * width + columns
+    batch = Batch(*heads[:4], tuple(values.names), np.full(shape, np.nan), kept=heads.kept)
     batch.values.reshape(-1)[cells] = values.numbers
     if values.counters is not None and values.counters.any():
         batch.counters = np.zeros(shape, np.int8)
@@ -110,14 +140,8 @@ def dense(heads: Heads, values: Values, first_row: int = 0) -> Batch:
 
 def _used(names: Sequence[str], places: NDArray[np.int32]) -> tuple[Sequence[str], NDArray[np.int32]]:
     """Without the names that nothing refers to."""
-    if (used := _present(names, places)).all():
+    used = np.zeros(len(names), np.bool_)
+    used[places] = True
+    if used.all():
         return names, places
-    kept, new_places = np.flatnonzero(used), np.empty(len(names), np.int32)
-    new_places[kept] = np.arange(len(kept))
-    return pick(names, kept), new_places[places]
-
-
-def _present(names: Sequence[str], places: NDArray[np.int32]) -> NDArray[np.bool_]:
-    present = np.zeros(len(names), np.bool_)
-    present[places] = True
-    return present
+    return pick(names, np.flatnonzero(used)), (used.cumsum(dtype=np.int32) - 1)[places]

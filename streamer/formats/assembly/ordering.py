@@ -54,4 +54,4 @@ def in_time_order(parts: Sequence[Assembled]) -> Iterator[Batch]:
     values = batching.joined([part.values._replace(rows=part.values.rows + start) for part, start in shifted])
     accepted = np.concatenate([part.accepted + start for part, start in shifted])
     heads = Heads(offsets, times, list(keys), key_index, kept)
-    return batching.batches(heads, values, by_time(times, accepted))
+    return batching.batches(heads, values, by_time(times, accepted), packed=parts[0].packed)

@@ -108,7 +108,8 @@ class Partition:
             except ValueError:
                 log.warning("skipped offset %d of %s: streamer did not write it", offset, self.route)
                 block, parts = blocks.Block(), []
-            batches = (batch for part in self.merge.add(block, parts) for batch in part.batches(self.number))
+            released, packed = self.merge.add(block, parts), not self.scorer.settings.input.window
+            batches = (batch for part in released for batch in part.batches(self.number, packed=packed))
             yield from self._score(batches, offset + 1)
 
     def pass_time(self, seconds: float) -> Iterator[Results]:

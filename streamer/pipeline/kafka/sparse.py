@@ -12,6 +12,7 @@ import zstandard
 from numpy.typing import NDArray
 
 from streamer.batch import Batch, Numbering
+from streamer.formats.assembly import batching
 
 ROW = np.dtype(
     [
@@ -24,8 +25,6 @@ ROW = np.dtype(
     ]
 )
 CELL = np.dtype([("name", "<i4"), ("value", "<f8"), ("counter", "i1")])
-DENSE_CELLS = 1 << 18  # A batch with more is split, unless it is this full:
-DENSE_SHARE = 0.125
 
 Columns = dict[str, NDArray[Any]]
 
@@ -67,7 +66,7 @@ class SparsePoints:
         }
         marks = np.zeros(len(places), np.int8) if batch.counters is None else batch.counters.take(places)
         cells: Columns = {
-            "name": places % max(len(batch.features), 1),
+            "name": batch.places[present],
             "value": batch.values.take(places),
             "counter": marks,
         }
@@ -98,24 +97,14 @@ class SparsePoints:
         names, cells["name"] = _used(self.names, cells["name"])
         return type(self)(keys, names, rows, cells, None if self.kept is None else self.kept[chosen])
 
-    def batches(self, home: int) -> Iterator[Batch]:
-        rows, cells, shape = self.rows, self.cells, (len(self), len(self.names))
-        if len(self) > 1 and shape[0] * shape[1] > max(DENSE_CELLS, len(cells["name"]) / DENSE_SHARE):
-            for half in np.array_split(np.arange(len(self)), 2):
-                yield from self.take(half).batches(home)
-            return
-        places = (np.arange(len(self)) * shape[1]).repeat(rows["width"]) + cells["name"]
-        values, counters = (
-            np.full(shape, np.nan),
-            np.zeros(shape, np.int8) if cells["counter"].any() else None,
-        )
-        values.put(places, cells["value"])
-        if counters is not None:
-            counters.put(places, cells["counter"])
-        times, names = rows["time"].view("datetime64[us]"), tuple(self.names)
-        batch = Batch(rows["offset"], times, self.keys, rows["key"], names, values, counters, self.kept, home)
-        batch.origins = rows["origin"]
-        yield batch
+    def batches(self, home: int, *, packed: bool = False) -> Iterator[Batch]:
+        rows, cells, start = self.rows, self.cells, 0
+        heads = batching.Heads(rows["offset"], rows["time"].view("M8[us]"), self.keys, rows["key"], self.kept)
+        owners = np.arange(len(self)).repeat(rows["width"])
+        values = batching.Values(self.names, cells["name"], owners, cells["value"], cells["counter"])
+        for batch in batching.batches(heads, values, packed=packed):
+            batch.partition, batch.origins = home, rows["origin"][start : (start := start + len(batch))]
+            yield batch
 
     def pack(self) -> bytes:
         rows, cells = (

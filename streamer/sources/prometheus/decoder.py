@@ -12,7 +12,6 @@ from streamer.sources.prometheus import promql
 from streamer.sources.prometheus.api import Api
 from streamer.sources.prometheus.cursor import Cursor
 
-FEATURES_AT_ONCE = 8  # A batch has a column for each, though a row fills one.
 HISTOGRAM = "is a native histogram; query a number, as in histogram_quantile(0.99, rate(NAME[5m]))"
 
 
@@ -50,32 +49,21 @@ class AnswerDecoder:
             Reject(end // self._step, "no_numbers", f"{keys[n]} {HISTOGRAM}", b"") for n in answer.histograms
         ]
 
-        column = feature_of[answer.series]
-        rows = np.flatnonzero((answer.seconds > scored[column]) & (answer.seconds <= end))
-        rows = rows[np.lexsort((answer.seconds[rows], column[rows] // FEATURES_AT_ONCE))]
-        firsts = range(0, len(features), FEATURES_AT_ONCE)
-        edges = np.searchsorted(column[rows] // FEATURES_AT_ONCE, np.arange(1, len(firsts)))
-        for first, some in zip(firsts, np.split(rows, edges), strict=False):
-            names = tuple(features[first : first + FEATURES_AT_ONCE])
-            members = np.flatnonzero(feature_of // FEATURES_AT_ONCE == first // FEATURES_AT_ONCE)
-            places = np.zeros(len(keys), np.int32)
-            places[members] = np.arange(len(members))
-            series, seconds, given = answer.series[some], answer.seconds[some], answer.values[some]
-            cells = np.arange(len(some)), column[some] - first
-            values = np.full((len(some), len(names)), np.nan)
-            values[cells] = np.where(np.isfinite(given), given, np.nan)
-            counters = np.zeros(values.shape, np.int8)
-            counters[cells] = marks[series]
-            self._cursor.features |= {name: max(end, self._cursor.features.get(name, 0)) for name in names}
+        rows = np.flatnonzero((answer.seconds > scored[feature_of[answer.series]]) & (answer.seconds <= end))
+        rows = rows[answer.seconds[rows].argsort(kind="stable")]
+        series, seconds, given = answer.series[rows], answer.seconds[rows], answer.values[rows]
+        self._cursor.features |= {name: max(end, self._cursor.features.get(name, 0)) for name in features}
+        if features:
             yield Batch(
                 offsets=seconds.astype(np.int64) // self._step,
                 times=np.rint(seconds * 1e6).astype(np.int64).view("M8[us]"),
-                keys=[keys[member] for member in members.tolist()],
-                key_index=places[series],
-                features=names,
-                values=values,
-                counters=counters if marks.any() else None,
-                rejects=() if first else rejects,
+                keys=keys,
+                key_index=series.astype(np.int32),
+                features=tuple(features),
+                values=np.where(np.isfinite(given), given, np.nan)[:, None],
+                counters=marks[series, None] if marks.any() else None,
+                rejects=rejects,
+                layout=feature_of[series, None] if len(features) > 1 else None,
             )
 
     def _mark(self, metric: str | None) -> int:

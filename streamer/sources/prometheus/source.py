@@ -65,10 +65,10 @@ class PrometheusSource(Source):
         survey.key = "the name and labels"
         for batch in batches:
             batch.kept = pl.DataFrame(height=len(batch))
-            for column, name in enumerate(batch.features):
+            for name in batch.features:
                 survey.note(name, FEATURE)
-                if batch.counters is not None and batch.counters[:, column].any():
-                    survey.counters.add(name)
+            if batch.counters is not None:
+                survey.counters.update(batch.features[at] for at in batch.places[batch.counters > 0].tolist())
             survey.count("Prometheus query results", len(batch), len(batch.rejects))
         return Sample(batches, survey)
 
