@@ -102,3 +102,13 @@ def test_a_partition_replays_exactly_wherever_its_writes_were_cut_short():
             assert restored.score(restored.partition.point.delivered) == []
         restored.score(1500)
         assert restored.score(2400) == expected
+
+
+def test_a_partition_wants_an_early_snapshot_only_when_it_is_cheap():
+    worker = Worker([])
+    worker.score(1400)
+    assert not worker.partition.outgrows(100)
+    worker.score(2000)
+    assert worker.partition.outgrows(100) and not worker.partition.outgrows(2000)
+    worker.partition.snapshot()
+    assert not worker.partition.outgrows(100)

@@ -13,6 +13,7 @@ from streamer.pipeline.kafka.partition import Partition
 from streamer.transport.kafka.client import Committed
 
 MODEL_BYTES = 2 << 20  # In one commit, so that a large snapshot neither times out nor holds up alerts.
+REPLAY_POINTS = 30_000  # About a second's work. A fast stream is saved early, to leave no more to replay.
 
 
 class Committer:
@@ -27,10 +28,10 @@ class Committer:
         self._sender = ThreadPoolExecutor(1, "commit")
         self._sending: Future[None] | None = None
 
-    def commit(self) -> None:
+    def commit(self, *, backlog: bool = False) -> None:
         """Commit a turn's work, and whatever models it evicted; and make headway with snapshots."""
         partitions = list(self._assignment.partitions.values())
-        self._snapshot_when_due(partitions)
+        self._snapshot_when_due(partitions, backlog)
         evicted = -self._commit()
         for partition in partitions:
             evicted, partition.store.evicted_bytes = evicted + partition.store.evicted_bytes, 0
@@ -53,16 +54,17 @@ class Committer:
     def close(self) -> None:
         self._sender.shutdown()
 
-    def _snapshot_when_due(self, partitions: list[Partition]) -> None:
+    def _snapshot_when_due(self, partitions: list[Partition], backlog: bool) -> None:
         """Few at a time, since a model that changes before its turn is held twice."""
         due = time.time() - self._deployment.settings.state.snapshot_seconds
         for partition in sorted(partitions, key=lambda partition: partition.snapshot_time):
             if partition.saving or partition.replaying:
                 continue
+            early = not backlog and partition.outgrows(REPLAY_POINTS // len(partitions))
             if partition.cursor == partition.point.replay:
                 partition.snapshot_time = time.time()
                 self._expire(partition)
-            elif partition.snapshot_time <= due and self._unwritten_bytes() < MODEL_BYTES:
+            elif (early or partition.snapshot_time <= due) and self._unwritten_bytes() < MODEL_BYTES:
                 self._expire(partition)
                 partition.snapshot()
 

@@ -33,6 +33,7 @@ CHECKPOINT, ALERTS, JOURNAL = b"checkpoint", b"alerts", NOTE.encode()
 # Each pair is written in turn, so that the checkpoint's own outlasts a write cut short.
 STAGES, MERGE = (b"stages/0", b"stages/1"), (b"merge/0", b"merge/1")
 MAX_EXPIRED = 10_000  # In one commit.
+POINTS_PER_MODEL = 500  # Beside so many points' results, writing a model costs little.
 
 
 class _Moment(NamedTuple):
@@ -58,6 +59,7 @@ class Partition:
         self.cursor = point.replay  # The models in memory reflect all before this offset.
         self.scored = 0  # Points, replayed ones included.
         self.heard = 0  # Points before the stages.
+        self._heard_by_snapshot = 0
         self.snapshot_time = time.time()  # When the stored models were last level with those in memory.
         self.scorer = Scorer(deployment.settings, store)
         self.scorer.max_bytes = max_bytes
@@ -92,6 +94,11 @@ class Partition:
     @property
     def saving(self) -> bool:
         return self._snapshot is not None
+
+    def outgrows(self, points: int) -> bool:
+        """Whether a crash would replay over so many points, and a snapshot is cheap beside them."""
+        since = self.heard - self._heard_by_snapshot
+        return since > max(points, POINTS_PER_MODEL * len(self.scorer.table.places))
 
     def score(self, batches: Sequence[Batch], end: int) -> Iterator[Results]:
         """Score input that ends before offset `end`, and lies wholly inside the replay or wholly after it."""
@@ -131,7 +138,7 @@ class Partition:
     def snapshot(self) -> None:
         """Owe every changed model as it is now. The commits that follow write them, a few at a time."""
         self._stamp()
-        self._owed = self.store.waiting
+        self._owed, self._heard_by_snapshot = self.store.waiting, self.heard
         if not self._frozen:
             stamp = Stamp(self.point.epoch, self.cursor)
             self.scorer.saving = Snapshot(self.scorer.table, partial(self.store.queue, stamp))

@@ -90,7 +90,7 @@ class Session:
         crowded = self._score_routes([each for each in partitions if each.routed])
         self._replay_input([each for each in partitions if each.replaying and not each.routed])
         self._take_input([each for each in partitions if not each.replaying and each.jump is None], crowded)
-        self._committer.commit()
+        self._committer.commit(backlog=self._busy)
         intake.pace(count, time.monotonic() - began)
         for partition, seconds in self._silence.silent():
             self._committer.settle([partition])
