@@ -14,21 +14,22 @@ from streamer.formats.tables.parser import TableParser
 from streamer.settings.input import Input
 from streamer.transport.reader import FileReader
 
-RECORDS_PER_READ = 8192  # Enough to spread a batch's fixed costs, and few enough to stay in cache.
-MIN_READ_BYTES, MAX_READ_BYTES = 2**15, 2**23
+POINTS_PER_READ = 2**14  # Enough to spread a batch's costs for each series and name.
+MIN_READ_BYTES, MAX_READ_BYTES = 2**15, 2**22
 STRIDE_BYTES, GLANCE_BYTES = 2**21, 2**12  # A skim parses the first stride, then the ends of each other.
 
 Chunk = tuple[bytes, bool]  # With whether the input ended there.
 
 
 class RecordReader:
-    """One pass over the input. With `skim`, most lines of a large file are passed over."""
+    """One pass over the input. With `skim`, most records of a large file are passed over."""
 
     def __init__(
         self, reader: FileReader, settings: Input, numerals: Numerals, *, skim: bool = False
     ) -> None:
         self.parquet: parquet.ParquetParser | None = None
         self._reader, self._settings, self._numerals, self._skim = reader, settings, numerals, skim
+        self._points = 0  # Or records that gave none, in the last read.
 
     def __iter__(self) -> Iterator[Parsed]:
         """Read until the format shows, then hand all that was read to its parser."""
@@ -43,19 +44,24 @@ class RecordReader:
                 if self._skim and not final and (isinstance(found, Layout) or found.framer is Lines):
                     chunks = self._thinned()
                 whole = chain([(head, final)], chunks)
-                return (
-                    self._table(found, whole) if isinstance(found, Layout) else self._documents(found, whole)
-                )
+                if isinstance(found, Layout):
+                    return map(self._counted, self._table(found, whole))
+                return map(self._counted, self._documents(found, whole))
             head = head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + limit + 2]  # Cut an endless line.
         return iter(())
 
     def _chunks(self) -> Iterator[Chunk]:
         size = STRIDE_BYTES if self._skim else 2**18
         while data := self._reader.read(size):
-            line_bytes = min(len(data), 2**16) // max(data.count(b"\n", 0, 2**16), 1)
-            size = min(max(line_bytes * RECORDS_PER_READ, MIN_READ_BYTES), MAX_READ_BYTES)
+            self._points = 0
             yield data, False
+            if self._points and not self._skim:
+                size = min(max(len(data) * POINTS_PER_READ // self._points, MIN_READ_BYTES), MAX_READ_BYTES)
         yield b"", not self._reader.stopped
+
+    def _counted(self, points: Parsed) -> Parsed:
+        self._points += max(len(points.records), len(points.raws))
+        return points
 
     def _thinned(self) -> Iterator[Chunk]:
         """Each stride without the whole lines in its middle, many strides at a time."""
@@ -73,10 +79,13 @@ class RecordReader:
             DocumentParser(self._settings, found.shape),
             found.framer(self._settings.max_record_bytes),
         )
-        for data, final in chunks:
+        for stride, (data, final) in enumerate(chunks):
             raws, lines = framer.feed(data, final=final)
-            for start in range(0, len(raws), 2 * RECORDS_PER_READ):
-                run = slice(start, start + 2 * RECORDS_PER_READ)
+            if self._skim and stride and found.framer is not Lines:  # These must be framed to be thinned.
+                few = max(len(raws) * GLANCE_BYTES // STRIDE_BYTES, 1)
+                del raws[few:-few]
+            for start in range(0, len(raws), 2 * POINTS_PER_READ):
+                run = slice(start, start + 2 * POINTS_PER_READ)
                 yield _without_blanks(parser, raws[run], lines and lines[run])
 
     def _table(self, layout: Layout, chunks: Iterator[Chunk]) -> Iterator[Parsed]:

@@ -25,7 +25,8 @@ def read(raw: bytes) -> list[Reading]:
         if not line.startswith("#") and (pairs := _PAIR.findall(line)):
             values = {key: bare or re.sub(r'\\(["\\])', r"\1", quoted) for key, quoted, bare in pairs}
             stamp = _LEADING_TIME.match(line)
-            readings.append((_LOGFMT, None, {"timestamp": stamp[1]} | values if stamp else values))
+            values = {"timestamp": stamp[1]} | values if stamp else values
+            readings.append((_LOGFMT, None, values, values.values()))
     return readings
 
 

@@ -4,6 +4,7 @@ import operator
 import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
+from itertools import compress
 from typing import Any, NamedTuple
 
 import msgspec
@@ -67,22 +68,30 @@ class Flattener:
         self._wanted = wanted
 
     def split(self, objects: list[Any], rows: Rows, prefix: str = "", *, scatter: bool = True) -> list[Field]:
-        """The fields of objects, or of arrays by position, without the points that have too many.
+        """The fields of objects, or of arrays by position."""
+        if objects and type(objects[0]) is list:
+            positions = list(map(str, range(min(max(map(len, objects)), self._max_fields + 1))))
+            names = [positions[: len(items)] for items in objects]
+            return self.split_named(names, objects, rows, prefix, scatter=scatter)
+        return self.split_named(objects, map(dict.values, objects), rows, prefix, scatter=scatter)
 
-        With `scatter`, the numbers of objects that have many names between them are taken at once instead.
+    def split_named(
+        self, named: list[Any], given: Iterable[Any], rows: Rows, prefix: str = "", *, scatter: bool = True
+    ) -> list[Field]:
+        """The fields of points, from each one's names and values, without the points that have too many.
+
+        With `scatter`, the numbers of points that have many names between them are taken at once instead.
         """
-        sizes = np.fromiter(map(len, objects), np.intp, len(objects))
+        sizes = np.fromiter(map(len, named), np.intp, len(named))
         self._sizes[rows] += sizes
         if (over := self._sizes[rows] > self._max_fields).any():
             self._refuse(rows[over], too_many_fields(self._max_fields))
-            objects, rows, sizes = pick(objects, np.flatnonzero(~over)), rows[~over], sizes[~over]
-        if objects and type(objects[0]) is list:
-            positions = list(map(str, range(sizes.max())))
-            objects = [dict(zip(positions, items, strict=False)) for items in objects]
-        if not (names := chained(objects)):
+            named, given = list(compress(named, ~over)), compress(given, ~over)
+            rows, sizes = rows[~over], sizes[~over]
+        if not (names := chained(named)):
             return []
-        values = chained(map(dict.values, objects))
-        if (sizes == sizes[0]).all() and names == names[: sizes[0]] * len(objects):
+        values = chained(given)
+        if (sizes == sizes[0]).all() and names == names[: sizes[0]] * len(named):
             return _transposed(names[: sizes[0]], rows, values)
         (distinct, places), owners = Numbering.of(names), rows.repeat(sizes)
         if (

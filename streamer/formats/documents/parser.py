@@ -117,7 +117,7 @@ class DocumentParser:
             if item is document or (found := self._of_agent(item)) is None:
                 if self._strict:
                     raise Fault("malformed", f"the record is not in the {self._settings.format} format")
-                found = [(PLAIN, None, item)]
+                found = [(PLAIN, None, item, item.values())]
             readings += found
         return readings
 
@@ -160,7 +160,7 @@ class DocumentParser:
         points.records = points.records.repeat(counts)
         if not (cells := chained(chained(found))):
             return points
-        series, times, values = cells[::3], cells[1::3], cells[2::3]
+        series, times, names, values = (cells[part::4] for part in range(4))
         rows, flattener = np.arange(len(values)), self._flattener(len(values))
         points.format = next((one.format for one in series if one.format), points.format)
         if any(one.key for one in series):
@@ -170,7 +170,7 @@ class DocumentParser:
                 flattener.add(flattener.split(tags, rows, scatter=False), scatter=False)
             flattener.add(typed(STATED_TIME, rows, times))
             flattener.columns[:] = [column._replace(metadata=True) for column in flattener.columns]
-        flattener.add(flattener.split(values, rows))
+        flattener.add(flattener.split_named(names, values, rows))
         flattener.fill(points)
         return points
 

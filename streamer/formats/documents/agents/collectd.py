@@ -29,7 +29,8 @@ class _Values(msgspec.Struct, gc=False):
 
 
 _decode = msgspec.json.Decoder(list[_Values] | _Values).decode
-_decode_names = msgspec.json.Decoder(list[str]).decode
+_decode_naming = msgspec.json.Decoder(tuple[list[Any], list[str], list[str]]).decode
+_encode = msgspec.json.Encoder().encode
 _IDENTITY = ("host", "plugin", "plugin_instance", "type", "type_instance")
 
 
@@ -41,25 +42,23 @@ def read(key_fields: tuple[str, ...], raw: bytes) -> list[Reading]:
     readings: list[Reading] = []
     for one in decoded if isinstance(decoded := _decode(raw), list) else [decoded]:
         identity = one.host, one.plugin, one.plugin_instance, one.type, one.type_instance
-        names, as_totals, as_rates = _series(identity, bytes(one.dsnames), bytes(one.dstypes), key_fields)
+        names, as_totals, as_rates = _series(_encode((identity, one.dsnames, one.dstypes)), key_fields)
         if len(one.values) != len(names):
             raise Fault("malformed", "collectd's values, dsnames and dstypes are not of one length")
         series = as_rates if float in map(type, one.values) else as_totals
-        readings.append((series, one.time, dict(zip(names, one.values))))  # noqa: B905 - It costs.
+        readings.append((series, one.time, names, one.values))
     return readings
 
 
 @remembered
-def _series(
-    identity: tuple[Any, ...], written_names: bytes, written_types: bytes, key_fields: tuple[str, ...]
-) -> tuple[list[str], AgentSeries, AgentSeries]:
+def _series(written: bytes, key_fields: tuple[str, ...]) -> tuple[list[str], AgentSeries, AgentSeries]:
     """The features' names, and the series with whole values and with fractions."""
+    identity, names, types = _decode_naming(written)
     tags = {tag: value for tag, value in zip(_IDENTITY, identity, strict=True) if value}
-    names = _decode_names(written_names)
     if key_fields:  # Nearly every dsname is `value`, so what the key leaves out goes into the name.
         prefix = "".join(f"{value}." for tag, value in tags.items() if tag not in key_fields)
         names = [prefix + name for name in names]
-    kinds = zip(names, _decode_names(written_types), strict=False)
+    kinds = zip(names, types, strict=False)
     counters = _suspecting(tuple(name for name, kind in kinds if kind in ("derive", "counter")))
     key = keys.series(identity[1], {tag: value for tag, value in tags.items() if tag != "plugin"})
     return names, AgentSeries("collectd JSON", key, tags, counters), AgentSeries("collectd JSON", key, tags)

@@ -71,9 +71,9 @@ def read_change(described: bool, types: Types, raw: bytes) -> list[Reading]:
     if described:
         series = replace(series, tags={"op": change.op, "source": msgspec.json.decode(raw)["source"]})
     if change.op == "u" and when:  # The row's own times may be those of its creation.
-        return [(series, when, row)]
+        return [(series, when, row, row.values())]
     row["source.ts_ms"] = when  # For a row with no time of its own.
-    return [(series, None, row)]
+    return [(series, None, row, row.values())]
 
 
 def read_envelope(described: bool, raw: bytes) -> list[Reading]:
@@ -85,7 +85,7 @@ def read_envelope(described: bool, raw: bytes) -> list[Reading]:
         if (row := _decode_row(payload)) is None:
             raise Fault("tombstone", "the message has no payload") from None
         _explain(row, own_types)
-        return [(PLAIN, None, row)]
+        return [(PLAIN, None, row, row.values())]
 
 
 @remembered

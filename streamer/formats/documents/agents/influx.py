@@ -40,7 +40,8 @@ def read(raw: bytes) -> list[Reading]:
             try:
                 head, field_set, time = parts if len(parts) == 3 else (*parts, None)
                 fields = _fields(field_set)  # type: ignore[arg-type]
-                readings.append((_series(head, telegraf.type_field(fields)), time and int(time), fields))
+                series = _series(head, telegraf.type_field(fields))
+                readings.append((series, time and int(time), fields, fields.values()))
             except ValueError:
                 raise Fault("malformed", _NOT_PROTOCOL) from None
     return readings
@@ -59,8 +60,8 @@ def _hidden(found: re.Match[bytes]) -> bytes:
 def _fields(field_set: bytes) -> Document:
     """Most sets hold only numbers, and differ from JSON in their punctuation alone."""
     try:
-        pairs = (field_set + b",").replace(b"i,", b",").replace(b"=", b'":').replace(b",", b',"')
-        return _decode_numbers(b'{"' + pairs[:-2] + b"}")
+        pairs = field_set.replace(b"i,", b",").removesuffix(b"i") if 105 in field_set else field_set
+        return _decode_numbers(b'{"%b}' % pairs.replace(b"=", b'":').replace(b",", b',"'))
     except (msgspec.DecodeError, UnicodeError):
         named = (pair.split(b"=") for pair in field_set.split(b","))
         return {_shown(name): _value(value) for name, value in named}

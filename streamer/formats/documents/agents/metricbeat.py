@@ -13,7 +13,7 @@ from streamer.formats.points import AgentSeries, Counters
 from streamer.settings.input import Input
 
 # What tells one series of a metricset from another, among the module's own fields.
-OWN_IDENTITY = frozenset({"name", "id", "mount_point", "device_name", "interface"})
+OWN_IDENTITY = ("name", "id", "mount_point", "device_name", "interface")
 OTHER_IDENTITY = frozenset({"name", "id", "replica"})
 _AMOUNTS = ("bytes", "packets", "errors", "dropped")
 _DIRECTIONS = ("rx", "tx", "inbound", "outbound", "net.input", "net.output")
@@ -79,7 +79,7 @@ def read(described: bool, raw: bytes) -> list[Reading]:
     values = values or {}
     labels = values.pop("labels", None)
     own = values.get(metricset)
-    named = {name: own[name] for name in own.keys() & OWN_IDENTITY} if type(own) is dict else {}
+    named = list(map(own.get, OWN_IDENTITY)) if type(own) is dict else []
     others: Document = {}
     if not (whose.process.pid or whose.container.name or whose.kubernetes.pod.name):  # They need no more.
         _identity(values, "", others)
@@ -87,7 +87,7 @@ def read(described: bool, raw: bytes) -> list[Reading]:
     if described:
         rest = msgspec.json.decode(raw)
         series = replace(series, tags={name: value for name, value in rest.items() if name != module})
-    return [(series, time, {module: values})]
+    return [(series, time, (module,), (values,))]
 
 
 @lru_cache(maxsize=256)
@@ -113,7 +113,7 @@ def _identity(values: Document, prefix: str, found: Document) -> None:
 
 @remembered
 def _series(written: bytes) -> AgentSeries:
-    whose, named, others, labels = msgspec.json.decode(written, type=tuple[_Whose, Document, Document, Any])
+    whose, named, others, labels = msgspec.json.decode(written, type=tuple[_Whose, list, Document, Any])
     module, cluster = whose.event.module or whose.metricset.module, whose.kubernetes
     tags = {
         "host.name": whose.host.name,
@@ -125,7 +125,8 @@ def _series(written: bytes) -> AgentSeries:
         **{f"kubernetes.{kind}.name": getattr(cluster, kind).name for kind in ("node", "pod", "container")},
     }
     tags |= {path: value for path, value in others.items() if not tags.get(f"{module}.{path}")}
-    tags |= {f"{whose.metricset.name}.{name}": value for name, value in named.items()}
+    own = zip(OWN_IDENTITY, named, strict=False)
+    tags |= {f"{whose.metricset.name}.{name}": value for name, value in own if value is not None}
     tags = {path: value for path, value in tags.items() if type(value) in (str, int)}
     tags |= labels if type(labels) is dict else {}
     return AgentSeries("Metricbeat JSON", keys.series(f"{module}.{whose.metricset.name}", tags), {}, COUNTERS)

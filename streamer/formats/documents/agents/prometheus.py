@@ -46,18 +46,18 @@ def file_shape() -> Shape:
 
 def read_sample(raw: bytes) -> list[Reading]:
     sample = _decode_sample(raw)
-    name, series = _sample_series(sample.name, bytes(sample.labels))
+    names, series = _sample_series(sample.name, bytes(sample.labels))
     try:
-        return [(series, sample.timestamp, {name: float(sample.value)})]  # type: ignore[arg-type]
+        return [(series, sample.timestamp, names, (float(sample.value),))]  # type: ignore[arg-type]
     except (TypeError, ValueError):
-        return [(series, sample.timestamp, {name: sample.value})]
+        return [(series, sample.timestamp, names, (sample.value,))]
 
 
 def read_response(raw: bytes) -> list[Reading]:
     answer = query_results.decode(raw)
     named = [_sample_series("", msgspec.json.encode(metric)) for metric in answer.metrics]
     samples = zip(answer.series.tolist(), answer.seconds.tolist(), answer.values.tolist(), strict=True)
-    return [(named[series][1], time, {named[series][0]: value}) for series, time, value in samples]
+    return [(named[series][1], time, named[series][0], (value,)) for series, time, value in samples]
 
 
 def read_text(types: dict[bytes, bytes], raw: bytes) -> list[Reading]:
@@ -68,38 +68,38 @@ def read_text(types: dict[bytes, bytes], raw: bytes) -> list[Reading]:
             if len(words := line.split()) == 4 and words[1] == b"TYPE" and len(types) < MAX_TYPES:
                 types[words[2]] = words[3]
             continue
-        if b" # {" in line:
+        if 35 in line:
             line = _EXEMPLAR.sub(b"", line)
         try:
             end = line.rfind(b"}") + 1 or len(line.split()[0])
-            name, metric, family, by_type = _text_series(line[:end])
+            names, metric, family, by_type = _text_series(line[:end])
             value, time = figures if len(figures := line[end:].split()) == 2 else (*figures, None)
-            series = by_type.get(types.get(metric) or types.get(family)) or by_type[None]
-            readings.append((series, time and float(time), {name: float(value)}))  # type: ignore[arg-type]
+            series = (types and by_type.get(types.get(metric) or types.get(family))) or by_type[None]
+            readings.append((series, time and float(time), names, (float(value),)))  # type: ignore[arg-type]
         except (ValueError, IndexError):
             raise Fault("malformed", "the record is not in Prometheus's text format") from None
     return readings
 
 
 @remembered
-def _sample_series(name: str, written_labels: bytes) -> tuple[str, AgentSeries]:
+def _sample_series(name: str, written_labels: bytes) -> tuple[tuple[str], AgentSeries]:
     labels = tags_in(written_labels)
     own_name = keys.text(labels.pop("__name__", query_results.NAMELESS))
     return _series("Prometheus JSON", name or own_name, labels)
 
 
 @remembered
-def _text_series(head: bytes) -> tuple[str, bytes, bytes, dict[bytes | None, AgentSeries]]:
+def _text_series(head: bytes) -> tuple[tuple[str], bytes, bytes, dict[bytes | None, AgentSeries]]:
     """The metric's name, those that its type may be declared under, and the series as each type."""
     from prometheus_client.parser import text_string_to_metric_families
 
     (parsed,) = text_string_to_metric_families(f"{as_text(head)} 0\n")
-    name, series = _series("Prometheus text", *parsed.samples[0][:2])
+    names, series = _series("Prometheus text", *parsed.samples[0][:2])
     metric = head.partition(b"{")[0].strip()
     by_type = {kind: replace(series, counters=counters) for kind, counters in _COUNTERS.items()}
-    return name, metric, re.sub(rb"_(total|count|sum|bucket)$", b"", metric), by_type
+    return names, metric, re.sub(rb"_(total|count|sum|bucket)$", b"", metric), by_type
 
 
-def _series(format: str, name: str, labels: Document) -> tuple[str, AgentSeries]:
+def _series(format: str, name: str, labels: Document) -> tuple[tuple[str], AgentSeries]:
     described = {"name": name, "labels": labels, **labels}
-    return name, AgentSeries(format, keys.series(name, labels), described, _COUNTERS[None])
+    return (name,), AgentSeries(format, keys.series(name, labels), described, _COUNTERS[None])

@@ -1,7 +1,7 @@
 """What a format's reader is, and what it gives."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -10,9 +10,8 @@ import msgspec
 from streamer.formats.points import AgentSeries
 
 Document = dict[str, Any]
-Reading = tuple[
-    AgentSeries, Any, Document
-]  # A point: its series, its time as written, and its values by name.
+# A point: its series, its time as written, and its fields' names and values. A dict will do for the names.
+Reading = tuple[AgentSeries, Any, Collection[str], Iterable[Any]]
 
 NO_TAGS = msgspec.Raw(b"null")
 

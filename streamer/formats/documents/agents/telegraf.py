@@ -68,8 +68,8 @@ _decode, _decode_many = msgspec.json.Decoder(_Metric).decode, msgspec.json.Decod
 
 def shapes(_: Input) -> list[Shape]:
     return [
-        Shape(having(name=str, fields=dict), lambda raw: _read([_decode(raw)])),
-        Shape(having(metrics=list), lambda raw: _read(_decode_many(raw).metrics)),
+        Shape(having(name=str, fields=dict), lambda raw: [_reading(_decode(raw))]),
+        Shape(having(metrics=list), lambda raw: list(map(_reading, _decode_many(raw).metrics))),
     ]
 
 
@@ -87,12 +87,10 @@ def counters(measurement: str, telling: str) -> Counters:
     return _BY_MEASUREMENT.get(measurement) or by_field.get(telling, NO_COUNTERS)
 
 
-def _read(metrics: list[_Metric]) -> list[Reading]:
-    readings = []
-    for one in metrics:
-        fields = one.fields
-        readings.append((_series(one.name, bytes(one.tags), type_field(fields)), one.timestamp, fields))
-    return readings
+def _reading(metric: _Metric) -> Reading:
+    fields = metric.fields
+    series = _series(metric.name, bytes(metric.tags), type_field(fields))
+    return series, metric.timestamp, fields, fields.values()
 
 
 @remembered

@@ -55,13 +55,12 @@ def _read(event: _Event) -> list[Reading]:
     cumulative = event.kind == "absolute" and event.gauge is None and event.set is None
     name, series = _series(event.namespace, event.name, bytes(event.tags), cumulative)
     if single := event.gauge or event.counter:
-        values = {name: single.get("value")}
-    elif event.set:
-        values = {name: len(members) if type(members := event.set.get("values")) is list else None}
-    else:
-        totals = _totals(event)
-        values = {f"{name}_count": totals.get("count"), f"{name}_sum": totals.get("sum")}
-    return [(series, event.timestamp, values)]
+        return [(series, event.timestamp, (name,), (single.get("value"),))]
+    if event.set:
+        size = len(members) if type(members := event.set.get("values")) is list else None
+        return [(series, event.timestamp, (name,), (size,))]
+    totals = map(_totals(event).get, ("count", "sum"))
+    return [(series, event.timestamp, (f"{name}_count", f"{name}_sum"), totals)]
 
 
 def _totals(event: _Event) -> Document:

@@ -8,6 +8,8 @@ from streamer.formats.documents.agents.otlp import metrics
 from streamer.formats.documents.agents.shape import NO_TAGS, Document, Reading
 from streamer.formats.points import Fault
 
+_KINDS = ("gauge", "sum", "histogram", "exponential_histogram", "summary")
+
 
 class _Message(msgspec.Struct, rename="camel", gc=False):
     pass
@@ -64,7 +66,7 @@ class _Metric(_Message):
     summary: _Distributions | None = None
 
     def WhichOneof(self, _: str) -> str | None:
-        for kind in self.__struct_fields__[1:]:
+        for kind in _KINDS:
             if getattr(self, kind):
                 return kind
         return None

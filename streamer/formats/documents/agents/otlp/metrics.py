@@ -46,7 +46,7 @@ def read(request: Any, dialect: Dialect) -> list[Reading]:
         resource = dialect.identity(owned.resource.attributes)
         for scoped in owned.scope_metrics:
             origin = _origin(dialect, resource, scoped.scope.name)
-            for metric in scoped.metrics:
+            for metric in scoped.metrics[:]:  # Protobuf's own lists are slow to loop over.
                 if kind := metric.WhichOneof("data"):
                     _add(readings, origin, metric.name, kind, getattr(metric, kind))
     return readings
@@ -58,16 +58,18 @@ def _add(readings: list[Reading], origin: _Origin, name: str, kind: str, data: A
         single, delta = kind == "sum", kind != "summary" and data.aggregation_temporality in DELTA
         if not delta:
             counters = (ALL_COUNTERS if data.is_monotonic else NO_COUNTERS) if single else _COUNT
-    for point in data.data_points:
-        series = _series(origin, name, origin.dialect.identity(point.attributes), counters)
+    identity = origin.dialect.identity
+    for point in data.data_points[:]:
+        names, series = _series(origin, name, identity(point.attributes), counters)
+        time = point.time_unix_nano or None
         if point.flags & NO_RECORDED_VALUE:
-            values: Document = {name: None}
+            readings.append((series, time, names, (None,)))
         elif single:
             value = point.as_double or point.as_int
-            values = {name: _rate(value, point) if delta else value}
+            readings.append((series, time, names, (_rate(value, point) if delta else value,)))
         else:
             values = _distribution(name, kind, point, series, delta)
-        readings.append((series, point.time_unix_nano or None, values))
+            readings.append((series, time, values, values.values()))
 
 
 def _distribution(name: str, kind: str, point: Any, series: AgentSeries, delta: bool) -> Document:
@@ -92,8 +94,10 @@ def _origin(dialect: Dialect, resource: Hashable, scope: str) -> _Origin:
 
 
 @remembered
-def _series(origin: _Origin, name: str, attributes: Hashable, counters: Counters) -> AgentSeries:
+def _series(
+    origin: _Origin, name: str, attributes: Hashable, counters: Counters
+) -> tuple[tuple[str], AgentSeries]:
     own = origin.dialect.attributes(attributes) | ({"otel.scope.name": origin.scope} if origin.scope else {})
     tags = {tag: value for tag, value in origin.resource.items() if not tag.startswith(DESCRIPTIVE)} | own
     described = {"name": name, **origin.resource, **own}
-    return AgentSeries(origin.dialect.format, keys.series(name, tags), described, counters)
+    return (name,), AgentSeries(origin.dialect.format, keys.series(name, tags), described, counters)
