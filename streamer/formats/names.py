@@ -15,13 +15,14 @@ _OTHER_TIMES = re.compile(
 # Parts of a time. A short name, such as `hr` or `min`, is one only where it is needed to make the time.
 _PARTS = {
     "year": re.compile(r"(?P<plain>year)|yr|yyyy"),
-    "month": re.compile(r"(?P<plain>month)|mo|mon|mnth"),
+    "month": re.compile(r"(?P<plain>month|year_?month|yyyymm)|mo|mon|mnth"),
     "day": re.compile(r"(?P<plain>day|day_?of_?month)|dy|dd"),
     "day of year": re.compile(r"(?P<plain>day_?of_?year|doy)"),
     "hour": re.compile(r"(?P<plain>hour|hour_?of_?day|hour_(ending|beginning))|hr|hh"),
     "minute": re.compile(r"(?P<plain>minute)|min|mn|mm"),
     "second": re.compile(r"(?P<plain>second)|sec|ss"),
-    "week": re.compile(r"(?P<plain>week|week_?day|day_?of_?week|quarter)"),
+    "quarter": re.compile(r"(?P<plain>quarter)|qtr"),
+    "week": re.compile(r"(?P<plain>week|week_?day|day_?of_?week)"),
     "clock": re.compile(
         r"((start|begin|local|utc)_)?(time|clock)(_.+)?|start|from|interval|period|slot"
         r"|uhrzeit|zeit|heure|h?ora"

@@ -22,11 +22,12 @@ CLOCK = r"^\d{1,2}:\d\d(:\d\d([.,]\d+)?)?( ?[AaPp][Mm])?$"
 DATE_COMMAND = r"[A-Z][a-z]{2} [A-Z][a-z]{2} +[0-9]+ [0-9:]{8} (?:[AP]M )?[A-Z]+ [0-9]{4}"
 MONTH_NAMES = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _MONTH = f"(?:{MONTH_NAMES})[a-z]*"
+_QUARTER_OR_WEEK = r"^(?:([0-9]{4})[- ]?(?:Q([1-4])|W([0-5][0-9]))|Q([1-4])[- ]([0-9]{4}))$"
 # What is surely a date, whatever its field is called.
 DATE = (
     r"^(\d{4}[-/]\d\d?[-/]\d\d?|\d{4}\.\d\d\.\d\d|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d"
     rf"|(?i:\d\d?[- ]{_MONTH}[- ]\d\d(\d\d)?|{_MONTH}[- ](\d\d?,? )?\d{{4}}))((T|,? +)\d\d?[:.]\d\d|$)"
-    r"|^(1[7-9]|2[0-2])\d\d[-/](0[1-9]|1[0-2])$|^" + DATE_COMMAND
+    r"|^(1[7-9]|2[0-2])\d\d[-/](0[1-9]|1[0-2])$|^" + DATE_COMMAND + "|" + _QUARTER_OR_WEEK
 )
 
 MAX_CHARACTERS = 80
@@ -97,6 +98,8 @@ class TimeReader:
     def _read_numbers(self, numbers: NDArray[np.float64], field: str) -> Times:
         """Epochs, digits such as 20260105, years, or a spreadsheet's count of days."""
         dates = field.endswith("date")
+        if dates:  # 202601 is a month.
+            numbers = np.where((numbers > 1.9e5) & (numbers < 2.28e5), numbers * 100 + 1, numbers)
         if self._days is None and self.infers:
             self._days = field in _CALENDAR_FIELDS and SPREADSHEET_DAYS[0] < numbers[0] < SPREADSHEET_DAYS[1]
             if self._days:
@@ -121,6 +124,9 @@ class TimeReader:
             self._infer_order(text)
         while len(waiting):
             cell, waiting = text[int(waiting[0])], waiting[1:]
+            if cell and re.match(_QUARTER_OR_WEEK, cell):
+                alike = matching(text, _QUARTER_OR_WEEK)
+                times[alike], waiting = self.in_utc(_starts(text.filter(alike))), waiting[~alike[waiting]]
             if not cell or len(cell) > MAX_CHARACTERS or not (pattern := self._spelling(cell.strip())):
                 continue
             shape = "^" + re.sub("[0-9]", "[0-9]", pl.escape_regex(cell)) + "$"
@@ -205,6 +211,16 @@ class TimeReader:
             )
             times = placed.fill_null(earlier + hour)
         return _plausible(times.to_numpy().astype("M8[us]"))
+
+
+def _starts(text: pl.Series) -> pl.Series:
+    """The first days of quarters and of ISO weeks."""
+    found = text.str.extract_groups(_QUARTER_OR_WEEK).struct.unnest().cast(pl.Int32)
+    year, quarter = pl.coalesce("1", "5").clip(1, None), pl.coalesce("2", "4")
+    monday = pl.date(year, 1, 4).dt.truncate("1w") + pl.duration(weeks=pl.col("3") - 1)
+    return found.select(
+        pl.coalesce(pl.date(year, 3 * quarter - 2, 1), monday).cast(pl.Datetime("us"))
+    ).to_series()
 
 
 def _plausible(times: Times) -> Times:

@@ -172,3 +172,29 @@ def test_an_hour_is_counted_on_the_local_clock():
     assert from_file("date,hour,v\n2026-03-29,12,1", timezone="Europe/Rome").each("time") == [
         "2026-03-29T10:00:00"
     ]
+
+
+@pytest.mark.parametrize(
+    ("header", "cell", "day"),
+    [
+        ("period", "2021-Q3", "2021-07-01"),
+        ("date", "2021Q4", "2021-10-01"),
+        ("quarter", "Q2 2021", "2021-04-01"),
+        ("week", "2020-W01", "2019-12-30"),
+        ("year,quarter", "2021,3", "2021-07-01"),
+        ("Year,Quarter", "2021,Q2", "2021-04-01"),
+        ("month", "202111", "2021-11-01"),
+        ("date", "202111", "2021-11-01"),
+    ],
+)
+def test_a_period_is_its_first_day(header, cell, day):
+    (point,) = from_file(f"{header},sales\n{cell},7.5\n").points
+    assert (point.time, point.values) == (f"{day}T00:00:00", {"sales": 7.5})
+
+
+def test_a_clock_in_bare_digits_names_the_settings_that_read_it():
+    text = "date,time,v\n" + "".join(f"2025-01-{d},{h:02}30,{h}.5\n" for d in (12, 13, 14) for h in range(24))
+    with pytest.raises(StreamerError, match=r"--time, and set input\.time_format"):
+        from_file(text)
+    found = from_file(text, time=("date", "time"), time_format="%Y-%m-%d %H%M")
+    assert found.points[1].time == "2025-01-12T01:30:00"

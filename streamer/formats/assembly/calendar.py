@@ -18,6 +18,7 @@ ANY_CLOCK = (
 _MONTHS = {name: float(number) for number, name in enumerate(MONTH_NAMES.split("|"), 1)}
 _RANGES = {"year": (1700, 2299), "month": (1, 12), "day": (1, 31), "day of year": (1, 366)}
 _RANGES |= {"hour": (0, 24), "minute": (0, 59), "second": (0, 60)}
+_RANGES |= {"quarter": (1, 4), "year and month": (170_001, 229_912)}
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -38,7 +39,13 @@ class Parts:
     def dates(self, wanted: Mask, *, yearly: bool) -> Times:
         """Midnight of the day that a year and a month name, with no zone. If `yearly`, a year will do."""
         year, month, day, of_year = map(self._part, ("year", "month", "day", "day of year"))
-        by_month = np.isfinite(month.values)
+        if not month.givers and not of_year.givers and yearly:
+            month = self._part("quarter")
+            month = month._replace(values=3 * month.values - 2)
+        both = self._part("year and month")
+        packed = np.isfinite(both.values)
+        year.values[packed], month.values[packed] = np.divmod(both.values[packed], 100)
+        by_month = (month.values >= 1) & (month.values <= 12)
         months = (year.values - 1970) * 12 + np.where(by_month, month.values - 1, 0)
         days = np.where(by_month, np.nan_to_num(day.values, nan=1), of_year.values) - 1
         if yearly and not month.givers:
@@ -47,7 +54,7 @@ class Parts:
         first = np.where(found, months, 0).astype(np.int64).astype("M8[M]")
         dates = first.astype("M8[D]") + np.where(found, days, 0).astype(np.int64)
         found &= ~by_month | (dates.astype("M8[M]") == first)
-        self._use(found, year, month, day, of_year)
+        self._use(found, year, month, both, day, of_year)
         return np.where(found, dates.astype("M8[us]"), NO_TIME)
 
     def seconds(self, wanted: Mask) -> Floats:
@@ -69,7 +76,7 @@ class Parts:
     def _part(self, kind: str) -> Part:
         part = Part(np.full(self._count, np.nan), [])
         for its_kind, column in self._columns:
-            if its_kind == kind or (its_kind, kind) == ("hour", "clock"):
+            if its_kind == kind or (its_kind, kind) in (("hour", "clock"), ("month", "year and month")):
                 values = np.full(self._count, np.nan)
                 values[column.rows] = _clocks(column) if kind == "clock" else _numbers(column, kind)
                 gave = np.isnan(part.values) & np.isfinite(values)
@@ -83,6 +90,8 @@ def _numbers(column: Column, kind: str) -> Floats:
     if kind == "month" and column.text is not None:
         names = column.text.str.slice(0, 3).str.to_lowercase()
         numbers = np.fmin(numbers, names.replace_strict(_MONTHS, default=None).to_numpy())
+    if kind == "quarter" and column.text is not None:
+        numbers = column.text.str.strip_prefix("Q").cast(pl.Float64, strict=False).to_numpy()
     whole = (numbers == np.floor(numbers)) | (kind == "second")
     return np.where((low <= numbers) & (numbers <= high) & whole, numbers, np.nan)
 

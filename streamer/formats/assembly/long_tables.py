@@ -85,6 +85,11 @@ def key_fields(parts: Sequence[Evidence], *, final: bool, sorting: bool = False)
         return fields
     sure = final or table.clashes >= 10 * PAIRS  # A pipe is judged again and again, so chance has many tries.
     if sure and (fields := table.explaining(labels | _coded(parts, [part.numbers for part in parts]))):
+        if clock := next(filter(names.time_rank, fields), None):
+            raise StreamerError(
+                f"dates repeat, once for each {clock}, which was not read as a time of day; "
+                f'list both fields in --time, and set input.time_format, such as "%Y-%m-%d %H%M"'
+            )
         raise StreamerError(
             f"times repeat, once for each {', '.join(fields)}, so the input may hold several series; "
             f"say so with --key {','.join(fields)}, {ONE_SERIES}"
