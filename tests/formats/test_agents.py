@@ -175,6 +175,33 @@ def test_metricbeat_tells_kafkas_partitions_apart():
     assert decoded.points[0].counters == {"kafka.partition.offset.newest"}
 
 
+def test_metricbeat_tells_servers_instances_and_virtual_hosts_apart():
+    decoded = from_topic(
+        *(beat("haproxy", "stat", {"stat": {"service_name": name, "v": 1}}) for name in "ab"),
+        *(beat("windows", "perfmon", {"perfmon": {"instance": name, "v": 1}}) for name in "ab"),
+        *(beat("rabbitmq", "queue", {"vhost": name, "queue": {"name": "q", "v": 1}}) for name in "ab"),
+    )
+    assert len(set(decoded.each("key"))) == 6
+
+
+def test_databases_totals_are_suspected_and_their_gauges_are_not():
+    status = {"questions": 9, "command": {"select": 1}, "threads": {"running": 1}, "open": {"files": 3}}
+    decoded = from_topic(
+        "postgresql,db=a xact_commit=4i,blks_hit=5i,numbackends=1i",
+        "mysql queries=4i,slow_queries=0i,com_select=1i,threads_running=1i,qcache_queries_in_cache=2i",
+        beat("mysql", "status", {"status": status}),
+    )
+    assert decoded.each("counters") == [
+        {"xact_commit", "blks_hit"},
+        {"queries", "slow_queries", "com_select"},
+        {"mysql.status.questions", "mysql.status.command.select"},
+    ]
+
+
+def test_a_truncation_is_no_point():
+    assert from_topic({"source": CHANGE["source"], "op": "t"}).reasons == [(0, "tombstone")]
+
+
 def test_a_pods_key_does_not_depend_on_its_owners():
     pod = {"namespace": "n", "pod": {"name": "p", "network": {"rx": {"bytes": 1}}, "memory": {"bytes": 2}}}
     first, second = from_topic(

@@ -29,7 +29,7 @@ class _Source(msgspec.Struct, gc=False):
 class _Change(msgspec.Struct, gc=False):
     op: str
     source: _Source
-    after: Document | str | None  # MongoDB's is JSON in a string.
+    after: Document | str | None | msgspec.UnsetType = msgspec.UNSET  # MongoDB's is JSON in a string.
     ts_ms: int | None = None
     update: Document | None = msgspec.field(name="updateDescription", default=None)
 
@@ -57,6 +57,8 @@ def shapes(settings: Input) -> list[Shape]:
 def read_change(described: bool, types: Types, raw: bytes) -> list[Reading]:
     """The key is the table: the Kafka key is the row's, and in a table of readings each row is new."""
     change = _decode(raw)
+    if change.after is msgspec.UNSET and change.op not in ("t", "m"):  # A truncation or a message has none.
+        raise msgspec.ValidationError("no change")
     source, row = change.source, change.after or (change.update and change.update.get("updatedFields"))
     if type(row) is str:
         row = _from_mongo(row)

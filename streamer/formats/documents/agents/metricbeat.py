@@ -13,8 +13,8 @@ from streamer.formats.points import AgentSeries, Counters
 from streamer.settings.input import Input
 
 # What tells one series of a metricset from another, among the module's own fields.
-OWN_IDENTITY = ("name", "id", "mount_point", "device_name", "interface")
-OTHER_IDENTITY = frozenset({"name", "id", "replica"})
+OWN_IDENTITY = ("name", "id", "mount_point", "device_name", "interface", "service_name", "instance")
+OTHER_IDENTITY = frozenset({"name", "id", "replica", "vhost"})
 _AMOUNTS = ("bytes", "packets", "errors", "dropped")
 _DIRECTIONS = ("rx", "tx", "inbound", "outbound", "net.input", "net.output")
 COUNTERS = Counters(
@@ -28,6 +28,11 @@ COUNTERS = Counters(
         *("*.keyspace.hits", "*.keyspace.misses", "*.connections.received", "kafka.*.offset.newest"),
         *("nginx.stubstatus.accepts", "nginx.stubstatus.handled", "nginx.stubstatus.requests"),
         *("kafka.consumergroup.offset", "postgresql.database.rows.*", "postgresql.database.transactions.*"),
+        *("system.memory.page_stats.pg*", "system.memory.swap.in.*", "system.memory.swap.out.*"),
+        *("*.cgroup.*.ns", "*.cgroup.*.percpu.*", "*.cgroup.blkio.total.*", "*page_faults", "*.pages_[io]*"),
+        *(f"mysql.status.{name}" for name in ("aborted.*", "command.*", "connections", "created.*")),
+        *(f"mysql.status.{name}" for name in ("handler.*", "opened_tables", "que*", "*requests", "*.reads")),
+        "rabbitmq.queue.disk.*",
         *(f"prometheus.metrics.{pattern}" for pattern in prometheus.TOTALS),
     )
 )

@@ -25,10 +25,13 @@ TOTALS = {
     "docker_container_blkio": ("io_*",),
     "docker_container_cpu": ("usage_total", "usage_system", "usage_in_*", "throttling_*"),
     "docker_container_net": ("rx_*", "tx_*"),
+    "haproxy": ("bin", "bout", "stot", "lbtot", "*_tot", "http_response.*", "[de]re[qs]*", "econ"),
     "kernel": ("context_switches", "interrupts", "processes_forked", "disk_pages_*"),
+    "mysql": ("aborted_*", "bytes_*", "com_*", "connections", "handler_*", "innodb_rows_*", "*que[rs]*s"),
     "net": ("bytes_*", "packets_*", "err_*", "drop_*", "icmp*", "ip_[ior]*", "tcp_*s", "udp*"),
     "nginx": ("accepts", "handled", "requests"),
     "nstat": ("*",),
+    "postgresql": ("xact_*", "blk*", "tup_*", "temp_*", "session*", "*_time", "buffers_*", "checkpoints_*"),
     "procstat": ("cpu_time*", "*_faults", "*_context_switches", "*read_*", "*write_*"),
     "prometheus": prometheus.TOTALS,
     "redis": (
