@@ -5,11 +5,11 @@ pyproject.toml pins the library for this. Before raising the pin, check each nam
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
-from kafka import KafkaConsumer, KafkaProducer, errors
+from kafka import KafkaConsumer, KafkaProducer, TopicPartition, errors
 from kafka.consumer.fetcher import Fetcher
 from kafka.net.compat import KafkaNetClient
 from kafka.protocol.producer import EndTxnRequest
@@ -74,6 +74,21 @@ class Producer(KafkaProducer):
 
     def _ensure_valid_record_size(self, size: int) -> None:
         """A message above the limit on requests goes in one of its own. The topic may allow it."""
+
+    def send_all(self, place: TopicPartition, messages: Iterator[tuple[bytes, bytes | None]]) -> list[Any]:
+        """As `send` for each key and value. Most of that call's work need be done only once for a batch."""
+        sent: list[Any] = []
+        message, accumulator = next(messages, None), self._accumulator
+        while message:
+            sent.append(self.send(place.topic, message[1], message[0], None, place.partition))
+            stamp, now = time.time_ns() // 10**6, time.monotonic()
+            with accumulator._tp_lock(place):
+                waiting = accumulator._batches[place]
+                message = next(messages, None)
+                while message and waiting and (future := waiting[-1].try_append(stamp, *message, [], now)):
+                    sent.append(future)
+                    message = next(messages, None)
+        return sent
 
     def flush(self, timeout: float | None = None) -> None:
         if not self.closing:

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, wait
+from itertools import repeat
 from typing import Any
 
+import numpy as np
 from kafka import OffsetAndMetadata, TopicPartition
 
-from streamer.batch import Messages
+from streamer.batch import Messages, groups
 from streamer.transport.kafka import client
 from streamer.transport.kafka.address import partition_of
 from streamer.transport.kafka.client import Committed, Keys, Log, Values
@@ -97,9 +99,11 @@ class KafkaPythonWriter:
 
     def send(self, topic: str, keys: Keys, values: Values) -> None:
         with self._faults.explained(f"write to topic {topic}"):
-            count, send = len(self._producer.partitions_for(topic)), self._producer.send
-            pairs = zip(keys, values, strict=True)
-            self._sent += [send(topic, value, key, None, partition_of(key, count)) for key, value in pairs]
+            count = len(self._producer.partitions_for(topic))
+            homes = np.fromiter(map(partition_of, keys, repeat(count)), np.int32, len(keys))
+            for partition, rows in groups(homes):
+                messages = ((keys[row], values[row]) for row in rows.tolist())
+                self._sent += self._producer.send_all(TopicPartition(topic, partition), messages)
 
     def append(
         self, log: Log, key: bytes, value: bytes | None, placed: Callable[[int], object] | None
