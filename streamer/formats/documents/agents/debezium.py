@@ -29,7 +29,7 @@ class _Source(msgspec.Struct, gc=False):
 class _Change(msgspec.Struct, gc=False):
     op: str
     source: _Source
-    after: Document | str | None | msgspec.UnsetType = msgspec.UNSET  # MongoDB's is JSON in a string.
+    after: Document | str | msgspec.UnsetType | None = msgspec.UNSET  # MongoDB's is JSON in a string.
     ts_ms: int | None = None
     update: Document | None = msgspec.field(name="updateDescription", default=None)
 
