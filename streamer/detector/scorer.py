@@ -247,6 +247,7 @@ class Scorer:
     def _make_room(self) -> None:
         if self.table.bytes_used <= self.max_bytes:
             return
+        _note_full_memory()
         for bank, slots in eviction.choose(list(self.table.banks.values()), self.max_bytes, self._clock):
             if self.saving:
                 self.saving.release(bank, slots)
@@ -257,7 +258,12 @@ class Scorer:
                 self._evictions += len(slots)
 
 
-@functools.cache  # So that it is said once.
+@functools.cache  # So that each is said once.
+def _note_full_memory() -> None:
+    log.info("the models have filled state.max_memory_mib, so those needed least now wait on disk")
+
+
+@functools.cache
 def _warn_of_churn() -> None:
     log.warning(
         "the live keys' models do not fit in memory, so they take turns on disk; "
