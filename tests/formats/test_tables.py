@@ -153,8 +153,8 @@ def test_other_encodings():
     [
         (CLEAN.encode("utf-16"), r"input\.encoding"),
         (b"PK\x03\x04", "save it as CSV"),
-        (gzip.compress(CLEAN.encode())[:-12], "cut short"),
-        (gzip.compress(CLEAN.encode()) + b"junk", "damaged gzip"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0) + b"junk", "damaged gzip"),
         (zstandard.compress(CLEAN.encode())[:-5], "zstd file that was cut short"),
         ("a b c\n1 2 3\n\nx y z\n4 5 6\n\na b c\n1 2 3\n", "second table"),
         (
