@@ -30,6 +30,7 @@ class Bank:
         self.work = workspace(width)
         # By slot:
         self.rows = np.zeros(1, model_dtype(width, shape))
+        self.bytes = self.rows[:, None].view(np.uint8)  # The same, as a row of bytes for each.
         self.models = layout.parts_of(self.rows)
         self.keys: list[str] = []
         self.features: list[Names] = []
@@ -42,11 +43,6 @@ class Bank:
 
     def __len__(self) -> int:
         return len(self.keys)
-
-    @property
-    def bytes(self) -> NDArray[np.uint8]:
-        """The models, a row of bytes for each slot."""
-        return self.rows[:, None].view(np.uint8)
 
     def add(self, keys: Sequence[str], features: Names) -> NDArray[np.int64]:
         """Give each key a slot holding a new model."""
@@ -86,6 +82,6 @@ class Bank:
             fresh[: len(self)] = array[: len(self)]
             return fresh
 
-        self.codes, self.seen, self.gaps, self.changed, self.owed, data = map(resized, self._arrays())
-        self.rows = data.view(self.rows.dtype)[:, 0]
+        self.codes, self.seen, self.gaps, self.changed, self.owed, self.bytes = map(resized, self._arrays())
+        self.rows = self.bytes.view(self.rows.dtype)[:, 0]
         self.models = layout.parts_of(self.rows)

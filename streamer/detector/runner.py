@@ -18,7 +18,7 @@ from streamer.model import layout, network, seasons, som
 from streamer.model.compile import CACHE, specialised
 from streamer.model.plan import Options, Plan, Rows, Rule, Weights
 from streamer.model.queues import Queues, queue_up, score_queues
-from streamer.model.work import Work, workspace
+from streamer.model.work import workspace
 from streamer.rulebook import SECOND, ZONE_STEP, Profile, Rulebook, local_times, zone_offset
 from streamer.settings import Settings
 from streamer.settings.detection import ModelSettings
@@ -95,18 +95,18 @@ class Runner:
         self, bank: Bank, plan: Plan, points: Rows, queues: Queues, turns: Integers, out: Verdicts
     ) -> None:
         """Score the queues of `turns`, on up to `threads` threads. No two touch the same model or row."""
-
-        def score(some: Integers, work: Work | None = None) -> None:
-            work = work or workspace(bank.width)
-            self._kernel(bank.models, bank.codes, work, plan, points, queues, some, out)
-
-        large = min(len(turns), self.threads) > 1 and len(queues.rows) * bank.width >= 2 * THREAD_VALUES
-        own, *others = _shares(turns, queues, bank.width, self.threads) if large else [turns]
+        own, others = turns, []
+        if len(turns) > 1 and self.threads > 1 and len(queues.rows) * bank.width >= 2 * THREAD_VALUES:
+            own, *others = _shares(turns, queues, bank.width, self.threads)
         if not others:
-            return score(own, bank.work)
+            return self._kernel(bank.models, bank.codes, bank.work, plan, points, queues, own, out)
+
+        def score(share: Integers) -> None:
+            self._kernel(bank.models, bank.codes, workspace(bank.width), plan, points, queues, share, out)
+
         with ThreadPoolExecutor(len(others), "scorer") as helpers:  # A lasting pool would not survive a fork.
             scored = helpers.map(score, others)
-            score(own, bank.work)
+            score(own)
             list(scored)
 
     def points(self, batch: Batch) -> Rows:

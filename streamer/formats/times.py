@@ -49,6 +49,7 @@ _SPELLING = re.compile(
     (?P<zone>\ ?(?:Z|UTC|GMT)?(?P<offset>[-+]\d\d(?::?\d\d)?)?)(?P<tail>\ \d{{4}}|(?<=\d)\ [a-z]{{3,5}})?""",
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
+_FRACTIONS = {3: ".%3f", 6: ".%6f", 9: ".%9f"}  # Polars is several times faster when told their length.
 _YEAR_LAST = r"^(?:[A-Za-z]+,? +)?(\d\d?)[-/](\d\d?)[-/]\d\d"
 
 
@@ -173,7 +174,8 @@ class TimeReader:
             clock = part["c"].join(["%H", "%M", "%S"][: part["clock"].count(part["c"]) + 1])
         if part["half"]:
             clock = clock.replace("%H", "%I")
-        fraction = part["fraction"] and ("%.f" if part["fraction"][0] == "." else ",%3f")
+        dotted = _FRACTIONS.get(len(part["fraction"]) - 1, "%.f")
+        fraction = part["fraction"] and (dotted if part["fraction"][0] == "." else ",%3f")
         zone = part["zone"].replace(part["offset"], "%#z") if part["offset"] else part["zone"]
         if part["tail"][1:].isdigit():
             zone += " %Y"

@@ -58,7 +58,7 @@ class Windowing(Section):
 
     @property
     def parsed_measures(self) -> list[Measure]:
-        return list(map(parse, dict.fromkeys(map(str.strip, self.measures))))
+        return list(map(parse, dict.fromkeys(map(str.strip, self.measures)))) if self.measures else []
 
     @property
     def measure_names(self) -> list[str]:
