@@ -141,6 +141,20 @@ def test_the_exporters_word_on_a_type_beats_the_name(scripted):
     assert [batch.counters[batch.places == place].max() for place in range(3)] == [1, 0, 2]
 
 
+def test_the_types_of_many_metrics_take_one_request(scripted):
+    names, asked = [f"m{number}" for number in range(50)], []
+
+    def answer(request):
+        if request.path.endswith("metadata"):
+            asked.append(request.fields)
+            return 200, {"status": "success", "data": {"m7": [{"type": "counter"}]}}
+        return matrix(request, names)
+
+    (batch,) = read(source(scripted(answer)))
+    assert asked.count({}) == 1 and len(asked) < 3
+    assert {batch.features[place] for place in batch.places[batch.counters > 0]} == {"m7"}
+
+
 def test_it_does_not_ask_a_slow_clock_about_its_future(scripted):
     server = scripted(
         lambda request: (*matrix(request), {"Date": formatdate(time.time() - 3600, usegmt=True)})

@@ -4,6 +4,7 @@ import logging
 import re
 import threading
 import time
+from collections.abc import Collection
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
@@ -27,6 +28,7 @@ MAX_REMARKS = 100
 CLOCK_SLACK_SECONDS = 3.0  # A Date header is whole seconds, and takes time to arrive.
 # Thanos and VictoriaMetrics would rather answer without a store that is down. Others ignore these.
 WHOLE_ANSWERS = {"partial_response": "false", "deny_partial_response": "1"}
+FEW_METRICS = 20  # With more, the types of all that the server has are asked for at once.
 _PASTED_PAGE = re.compile(r"(/api/v1(/query(_range)?)?|/graph|/query|/vmui)?/*$")
 
 
@@ -78,11 +80,14 @@ class Api:
                 log.warning("%s remarks: %s", self.name, remark[:MAX_QUOTED_CHARS])
         return answer
 
-    def type_of(self, metric: str) -> str | None:
-        """As its exporter declared it. Servers know this only of what they scrape, if at all."""
-        with suppress(Refused, Misdirected, Unavailable, ValueError, LookupError, TypeError):
-            return msgspec.json.decode(self._ask("metadata", {"metric": metric}))["data"][metric][0]["type"]
-        return None
+    def types_of(self, metrics: Collection[str]) -> dict[str, str]:
+        """As their exporters declared them. Servers know this only of what they scrape, if at all."""
+        types: dict[str, str] = {}
+        for fields in [{}] if len(metrics) > FEW_METRICS else [{"metric": metric} for metric in metrics]:
+            with suppress(Refused, Misdirected, Unavailable, ValueError, LookupError, TypeError):
+                found = msgspec.json.decode(self._ask("metadata", fields))["data"]
+                types |= {metric: found[metric][0]["type"] for metric in metrics if metric in found}
+        return types
 
     def close(self) -> None:
         self._client.close()

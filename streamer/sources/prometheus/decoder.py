@@ -1,6 +1,6 @@
 """Turns answers into batches: each series is a key, whose one feature is its name."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from fnmatch import fnmatchcase
 
 import numpy as np
@@ -43,7 +43,9 @@ class AnswerDecoder:
         features = list(numbering)
         if clash := self._other_names & set(features):
             raise StreamerError(f"two queries give series named {min(clash)}; name each query differently")
-        marks = np.array([self._mark(each.get("__name__")) for each in answer.metrics], np.int8)
+        metrics = [each.get("__name__") for each in answer.metrics]
+        self._learn_marks(filter(None, metrics))
+        marks = np.array(list(map(self._mark, metrics)), np.int8)
         scored = np.array([self._cursor.features.get(feature, -1) for feature in features], np.int64)
         rejects = [
             Reject(end // self._step, "no_numbers", f"{keys[n]} {HISTOGRAM}", b"") for n in answer.histograms
@@ -70,10 +72,15 @@ class AnswerDecoder:
         if metric is None:  # A sum of counters is one too.
             return SUSPECTED if self._summed and self._mark(self._summed) else 0
         if metric not in self._cursor.marks:
-            declared = self._api.type_of(metric)
-            by_name = declared != "gauge" and any(fnmatchcase(metric, total) for total in TOTALS)
-            self._cursor.marks[metric] = STATED if declared == "counter" else SUSPECTED * by_name
+            self._learn_marks([metric])
         return self._cursor.marks[metric]
+
+    def _learn_marks(self, metrics: Iterable[str]) -> None:
+        new = [metric for metric in dict.fromkeys(metrics) if metric not in self._cursor.marks]
+        types = self._api.types_of(new)
+        for metric in new:
+            by_name = types.get(metric) != "gauge" and any(fnmatchcase(metric, total) for total in TOTALS)
+            self._cursor.marks[metric] = STATED if types.get(metric) == "counter" else SUSPECTED * by_name
 
 
 def skipped(step_number: int, cause: Exception) -> Batch:
