@@ -3,6 +3,9 @@
 import subprocess
 import sys
 
-for name in ("rate", "library", "growth", "formats", "latency", "memory", "kafka_rate", "pauses", "windows"):
+for name in (
+    *("rate", "keys", "library", "growth", "formats", "formats --whole", "latency", "memory"),
+    *("prometheus", "kafka_rate", "pauses", "windows"),
+):
     print(f"\n## {name}\n", flush=True)
-    subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)
+    subprocess.run([sys.executable, "-m", *f"benchmarks.{name}".split()], check=True)

@@ -1,4 +1,4 @@
-"""How fast each input format is decoded, and results encoded, in CPU time and with no model.
+"""How fast each input format is decoded, and results encoded, in CPU time.
 
 With --whole, the points a second of the whole `streamer run` process on the agents' formats instead.
 
@@ -19,13 +19,16 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import fastavro
+import msgspec
 import numpy as np
 import polars as pl
 
 from benchmarks import agents
 from benchmarks.timing import STREAMER, seconds
-from streamer.batch import MAX_REASONS, Batch, Messages, Results, Verdicts
+from streamer.batch import Messages, Results
+from streamer.detector.scorer import Scorer
 from streamer.formats import MessageDecoder, encode, read
+from streamer.settings import Settings
 from streamer.settings.input import Input
 from streamer.settings.output import Output
 
@@ -141,21 +144,14 @@ def time_avro(records: int) -> None:
         report("avro", decode(), cpu_seconds(decode))
 
 
-def judged(batch: Batch, anomalous: bool) -> Results:
-    rows, reasons = len(batch), np.zeros((len(batch), MAX_REASONS), np.int32)
-    figures, zeros = batch.values[:, :MAX_REASONS], np.zeros(rows, np.int8)
-    heads = (batch.values[:, 0], np.full(rows, anomalous), zeros, zeros, batch.times, zeros, zeros)
-    return Results(
-        batch, Verdicts(*heads, reasons, figures, figures, figures, reasons, figures[:0], figures[:0])
-    )
-
-
 def time_encoding(records: int, folder: Path) -> None:
     (path := folder / "input").write_bytes(jsonl(table(records)))
     batches = list(read(Input(source=str(path), key=("host",))))
-    for name, anomalous in (("encode", False), ("encode-all-anomalies", True)):
-        results = [judged(batch, anomalous) for batch in batches]
-        report(name, records, cpu_seconds(lambda results=results: [encode(r, Output()) for r in results]))
+    for name, threshold, bands in (("", 4, False), ("-bands", 4, True), ("-all-anomalies", 1e-3, False)):
+        scorer = Scorer(msgspec.convert({"alerts": {"threshold": threshold}}, Settings))
+        results = [Results(batch, scorer.score(batch, expected=bands)) for batch in batches]
+        work = partial(encode, output=Output(bands=bands))
+        report(f"encode{name}", records, cpu_seconds(lambda w=work, r=results: sum(map(len, map(w, r)))))
 
 
 def time_processes(names: list[str], points: int, folder: Path) -> None:

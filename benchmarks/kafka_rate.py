@@ -19,6 +19,7 @@ import confluent_kafka as ck
 import numpy as np
 import psutil
 
+from benchmarks import agents
 from tests.conftest import COMMAND, environment
 from tests.kafka.broker import Broker
 from tests.kafka.rig import CLIENTS, points
@@ -36,11 +37,12 @@ PEER = [
     "river",
     "python",
 ]
-TARGETS = {"kafka-python": 2, "confluent-kafka": 15}
+TARGETS = {"kafka-python": 3, "confluent-kafka": 15}
 
 
 def streamer(broker, client, source, destination, group):
-    options = ["--key", "host", "--to", broker.url(destination), "--group", group]
+    options = ["--to", broker.url(destination), "--group", group]
+    options += [] if source.startswith("samples") else ["--key", "host"]
     variables = {"STREAMER_KAFKA_CLIENT": client, "STREAMER_MONITORING_LOG_LEVEL": "warning"}
     return [*COMMAND, "run", broker.url(source), *options], variables
 
@@ -127,6 +129,7 @@ def main():
     )
     parser.add_argument("--points", type=int, default=3_000_000)
     parser.add_argument("--seconds", type=float, default=20, help="the longest that one measurement takes")
+    parser.add_argument("--no-latency", action="store_true")
     options = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as folder, Broker(folder, quick_start=False) as broker:
@@ -136,6 +139,8 @@ def main():
             chunk = list(islice(stream, min(100_000, options.points - start)))
             broker.produce(keyed, chunk)
             broker.produce(unkeyed, [(None, value, n % PARTITIONS) for n, (_, value) in enumerate(chunk)])
+        samples, lines = broker.topic("samples", PARTITIONS), agents.stream("prometheus", options.points)
+        broker.produce(samples, [(None, line, n % PARTITIONS) for n, line in enumerate(lines.splitlines())])
 
         print(f"{options.points:,} points, {FEATURES} features, {HOSTS} keys, {PARTITIONS} partitions\n")
         print("| Path | Points/s | CPU µs/point | Times the peer | Target |\n|---|---|---|---|---|")
@@ -145,10 +150,13 @@ def main():
             for source, name, target in (
                 (keyed, client, TARGETS[client]),
                 (unkeyed, f"{client}, routed", ""),
+                (samples, f"{client}, routed Prometheus samples with 5,000 names", "half the keyed rate"),
             ):
                 speed, cpu = rate(broker, streamer, client, source, options.points, options.seconds)
                 print(f"| {name} | {speed:,.0f} | {cpu:.1f} | {speed / base:.1f} | {target} |", flush=True)
 
+        if options.no_latency:
+            return
         print("\n| At 1,000 points/s | Median ms | p99 ms | Alerts | Their p99 ms |\n|---|---|---|---|---|")
         for client in CLIENTS:
             for routed in (False, True):

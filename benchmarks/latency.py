@@ -1,14 +1,16 @@
-"""Times a point on a slow pipe, start-up once compiled, and `--help`.
+"""Times a point on a slow pipe, start-up once compiled and the first time, and `--help`.
 
 Usage: python benchmarks/latency.py [--points 2000] [--runs 7]
 """
 
 import argparse
 import json
+import os
 import random
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 
 STREAMER = [sys.executable, "-m", "streamer"]
@@ -65,6 +67,8 @@ def main() -> None:
     print(f"run, one point    {whole_process(['run'], arguments.runs):.2f} s")
     print(f"--help            {whole_process(['--help'], arguments.runs):.2f} s")
     print(f"run --help        {whole_process(['run', '--help'], arguments.runs):.2f} s")
+    with tempfile.TemporaryDirectory() as os.environ["NUMBA_CACHE_DIR"]:
+        print(f"run, compiling    {whole_process(['run'], 1):.1f} s")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Points per second of the Python API, against other detectors' bare loops."""
 
+import argparse
 import time
 
 import numpy as np
@@ -36,16 +37,21 @@ def report(title: str, ours: float, peer: str, theirs: float) -> None:
 
 
 def main() -> None:
-    random = np.random.default_rng(0)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--widths", type=int, nargs="+", default=[1, 8, 100, 1000])
+    parser.add_argument("--values", type=int, default=8_000_000, help="points times width")
+    options, random = parser.parse_args(), np.random.default_rng(0)
     print("| Call | Points/s | Peer | Its points/s | Ratio |\n" + "|---" * 5 + "|")
-    for width, count in ((1, 2_000_000), (8, 1_000_000), (100, 100_000), (1000, 20_000)):
+    for width in options.widths:
+        count = options.values // max(width, 4)
         points = random.normal(size=(count, width))
         times = np.datetime64("2026-01-05", "us") + np.arange(count) * np.timedelta64(60, "s")
         theirs = rate(forest_loop, points[: count // 5].tolist(), count // 5)
-        for title, given in (("", None), (", with times", times)):
-            ours = rate(lambda points, given=given: Detector().detect(points, times=given), points, count)
+        keys = np.arange(count) % 20
+        for title, given in (("", {}), (", with times", {"times": times}), (", 20 keys", {"keys": keys})):
+            ours = rate(lambda points, given=given: Detector().detect(points, **given), points, count)
             report(f"`detect`, width {width:,}{title}", ours, "OnlineIForest", theirs)
-    rows = [dict(zip("abcdefgh", row, strict=True)) for row in random.random((50_000, 8)).tolist()]
+    rows = [dict(zip("abcdefgh", row, strict=True)) for row in random.random((20_000, 8)).tolist()]
     ours, theirs = (
         rate(lambda rows, kind=kind: river_loop(kind(), rows), rows, len(rows))
         for kind in (Detector, HalfSpaceTrees)

@@ -34,13 +34,11 @@ def main() -> None:
             print(f"| {title} | {rate:,.0f} | {ratios} |", flush=True)
 
         row("JSON Lines", points, RUN, folder / "OnlineIForest.jsonl")
-        row("JSON Lines, a third as many", points // 3, RUN, folder / "HalfSpaceTrees.jsonl")
+        row("JSON Lines, a tenth as many", points // 10, RUN, folder / "Forest.jsonl")
         row("JSON Lines, with `--bands`", points, [*RUN, "--bands"], folder / "OnlineIForest.jsonl")
         row("CSV file", points, [*RUN, table := generate(folder / "points.csv", points)])
         pl.read_csv(table, try_parse_dates=True).write_parquet(folder / "points.parquet")
         row("Parquet file", points, [*RUN, folder / "points.parquet"])
-        roomy = ["env", "STREAMER_STATE_MAX_MEMORY_MIB=8192", *RUN]
-        row("JSON Lines, 100,000 keys", points, roomy, generate(folder / "keys.jsonl", points, 8, 100_000))
         troubled = generate(folder / "troubled.jsonl", points, 8, 20, "--anomaly-share", "0.2")
         row("JSON Lines, every point an anomaly", points, [*RUN, "--threshold", "1e-3"], troubled)
 
