@@ -198,3 +198,8 @@ def test_a_clock_in_bare_digits_names_the_settings_that_read_it():
         from_file(text)
     found = from_file(text, time=("date", "time"), time_format="%Y-%m-%d %H%M")
     assert found.points[1].time == "2025-01-12T01:30:00"
+
+
+def test_a_row_of_totals_under_a_time_in_parts_is_no_point():
+    decoded = from_file("year,month,load\n2025,3,1.5\n2025,4,2.5\nTotal,7,4.0\n")
+    assert (decoded.values, decoded.reasons) == ([{"load": 1.5}, {"load": 2.5}], [(2, "bad_time")])

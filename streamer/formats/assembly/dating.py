@@ -60,6 +60,10 @@ def date(points: Parsed, roles: list[Role], reader: TimeReader) -> Dating:
         reader.infers and points.format != "JSON"
     )  # In a record, a year is more often a film's or a car's.
     dating = _completed(dating, Parts(count, parts), dayless, reader, yearly)
+    for kind, column in parts:
+        if yearly and kind == "year" and column.name in dating.sources:  # Such as a row of totals.
+            wordy = np.isnan(column.numbers) & np.isnat(dating.times[column.rows])
+            _refuse_unreadable(points, column, np.flatnonzero(wordy), reader)
     for role, column in fields:
         if role.time_part and role.time_part[1]:  # Beside a whole time, its parts are no measurements.
             dating.note(column.name, column.rows[~np.isnat(dating.times[column.rows])])
