@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -59,32 +60,37 @@ def test_collectd_posts_totals(tmp_path):
     assert {"memory.memory.used.value", "memory.memory.free.value"} < set().union(*by_host.values)
 
 
-def printed(*command):
-    require(shutil.which(command[0]), "sysstat")
-    return subprocess.run([*command, "1", "3"], capture_output=True, check=True).stdout
+@pytest.fixture(scope="module")
+def printed():
+    """Three readings from each command, all taken at once."""
+    require(shutil.which("mpstat"), "sysstat")
+    commands = "mpstat -P ALL", "sar -n DEV", "iostat -c", "sar -u -q"
+    with ThreadPoolExecutor(len(commands)) as pool:
+        outputs = pool.map(subprocess.check_output, ([*each.split(), "1", "3"] for each in commands))
+    return dict(zip(commands, outputs, strict=True))
 
 
-def test_mpstat_has_a_model_for_each_processor():
-    text = printed("mpstat", "-P", "ALL")
+def test_mpstat_has_a_model_for_each_processor(printed):
+    text = printed["mpstat -P ALL"]
     for decoded in (from_file(text), from_pipe(text)):
         assert (set(decoded.each("key")), len(decoded.points), decoded.rejects) == (CPUS, 3 * len(CPUS), [])
         assert all(sum(values.values()) == pytest.approx(100, abs=2) for values in decoded.values)
 
 
-def test_sar_has_a_model_for_each_interface():
-    decoded = from_file(printed("sar", "-n", "DEV"))
+def test_sar_has_a_model_for_each_interface(printed):
+    decoded = from_file(printed["sar -n DEV"])
     interfaces = set(os.listdir("/sys/class/net")) - {"bonding_masters"}  # noqa: PTH208
     assert set(decoded.each("key")) == (interfaces if len(interfaces) > 1 else {""})
     assert (len(decoded.points), decoded.rejects) == (3 * len(interfaces), [])
     assert all("rxpck/s" in values for values in decoded.values)
 
 
-def test_one_table_of_iostat_is_read():
-    decoded = from_file(printed("iostat", "-c"))
+def test_one_table_of_iostat_is_read(printed):
+    decoded = from_file(printed["iostat -c"])
     assert [sum(values.values()) for values in decoded.values] == pytest.approx([100] * 3, abs=2)
     assert "%idle" in decoded.values[0] and not decoded.rejects
 
 
-def test_two_tables_are_refused():
+def test_two_tables_are_refused(printed):
     with pytest.raises(StreamerError, match=r"second table.*one table at a time"):
-        from_file(printed("sar", "-u", "-q"))
+        from_file(printed["sar -u -q"])

@@ -10,6 +10,7 @@ from collections import defaultdict
 from contextlib import contextmanager
 
 import msgspec
+import pytest
 from confluent_kafka.admin import NewTopic
 
 from streamer.batch import Results
@@ -22,9 +23,18 @@ from streamer.transport.kafka.client import messages as columns
 from tests.conftest import COMMAND, environment, records, wait_until
 
 CLIENTS = ["kafka-python", "confluent-kafka"]
+# For what lies wholly above the clients' interface.
+ONE_CLIENT = pytest.mark.parametrize("client", ["confluent-kafka"])
 
 # A crash is noticed in seconds, not tens of them.
 QUICK = {"session.timeout.ms": 2500, "heartbeat.interval.ms": 200, "transaction.timeout.ms": 3000}
+
+
+def each_with_a_client(name, **cases):
+    """Two cases and two clients in two runs."""
+    return pytest.mark.parametrize(
+        (name, "client"), list(zip(cases.values(), CLIENTS, strict=True)), ids=list(cases)
+    )
 
 
 def points(hosts=9, features=2, seed=0):
@@ -126,6 +136,8 @@ class Rig:
         self._consumer.close()
 
     def start(self, **options):
+        if self.misplaced:  # Each series is in one partition, so it has no other's points to wait for.
+            self.settings["kafka"].setdefault("lateness_seconds", 0.2)
         name = self.folder / f"process-{len(self.processes)}"
         name.with_suffix(".toml").write_text(_toml(self.settings))
         self.processes.append(Process(name.with_suffix(".toml"), name.with_suffix(".log"), **options))

@@ -4,7 +4,7 @@ import confluent_kafka as ck
 from confluent_kafka.admin import NewPartitions, NewTopic
 
 from tests.conftest import wait_until
-from tests.kafka.rig import by_key, unplaced
+from tests.kafka.rig import ONE_CLIENT, by_key, unplaced
 
 
 def done(futures):
@@ -98,7 +98,7 @@ def test_silent_keys_leave_the_topic_with_their_parts(rig):
     done(rig.broker.admin.create_topics([small]))
     run_through(rig, 1500)
     assert {b"model/web-8", b"part/0/0/model/web-8"} < stored()
-    rig.settings["state"]["retention_seconds"] = 4
+    rig.settings["state"]["retention_seconds"] = 2
     rig.stream = (pair for pair in rig.stream if pair[0] == b"web-0")
     with rig.flowing(count=5):
         rig.start().says("silent for state.retention_seconds")
@@ -106,6 +106,7 @@ def test_silent_keys_leave_the_topic_with_their_parts(rig):
     assert by_key(rig.finish()) == rig.clean_run()
 
 
+@ONE_CLIENT
 def test_state_that_does_not_fit_is_refused_and_kept(rig):
     run_through(rig, 1500)
     rig.settings["input"]["key"] = ["region"]

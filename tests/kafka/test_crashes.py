@@ -13,7 +13,7 @@ import pytest
 from streamer.pipeline import stages
 from tests.conftest import free_port, records
 from tests.kafka.proxy import without_transactions
-from tests.kafka.rig import by_key, crash_repeatedly, points, without_repeats
+from tests.kafka.rig import ONE_CLIENT, by_key, crash_repeatedly, points, without_repeats
 from tests.pipeline import pairing
 
 
@@ -26,7 +26,7 @@ def test_kills_change_nothing(rig, misplaced):
     assert any(result.get("alert") == "firing" for result in results)
 
 
-@pytest.mark.parametrize("client", ["confluent-kafka"])
+@ONE_CLIENT
 @pytest.mark.parametrize("misplaced", [False, True], ids=["direct", "routed"])
 def test_kills_change_nothing_with_a_stage(rig, misplaced, monkeypatch):
     monkeypatch.setattr("tests.kafka.rig.COMMAND", [sys.executable, "-m", pairing.__name__])
@@ -213,6 +213,7 @@ def test_a_broker_restart_changes_nothing(rig):
     assert by_key(rig.finish()) == rig.clean_run()
 
 
+@ONE_CLIENT
 def test_an_undelivered_alert_survives_a_crash(rig):
     port, paged = free_port(), []
 
@@ -241,6 +242,7 @@ def test_an_undelivered_alert_survives_a_crash(rig):
     assert b"web-0" in paged[0]
 
 
+@ONE_CLIENT
 def test_results_that_a_closed_pipe_lost_are_not_committed(rig):
     rig.settings["output"].append({"to": "-"})
     rig.feed(5000)

@@ -9,10 +9,9 @@ import pytest
 
 from streamer.transport.kafka.address import partition_of
 from tests.conftest import records, run_streamer
-from tests.kafka.rig import by_key, unplaced
+from tests.kafka.rig import ONE_CLIENT, by_key, each_with_a_client, unplaced
 from tests.windows.test_commands import MEASURES, requests
 
-ONE_CLIENT = pytest.mark.parametrize("client", ["confluent-kafka"])
 WINDOWS = {"key": ["service"], "window": "1m", "measures": [*MEASURES, "distinct(user)"]}
 
 
@@ -67,7 +66,7 @@ def zeros(rig):
     return Counter(each["key"] for each in rig.results() if each["bands"]["count"]["value"] == 0)
 
 
-@pytest.mark.parametrize("spread", [False, True], ids=["keyed", "spread"])
+@each_with_a_client("spread", keyed=False, spread=True)
 def test_a_silent_topic_pages_and_a_kill_changes_nothing(rig, spread):
     live(rig, 400, spread)
     rig.settings["state"]["snapshot_seconds"] = 3600

@@ -14,7 +14,7 @@ from streamer.settings import Settings
 from streamer.transport.kafka.address import partition_of
 from streamer.transport.kafka.sampling import sample
 from tests.conftest import free_port, records, run_streamer, wait_until
-from tests.kafka.rig import by_key, points, unplaced
+from tests.kafka.rig import ONE_CLIENT, by_key, each_with_a_client, points, unplaced
 from tests.notify.conftest import make_hook  # noqa: F401
 
 
@@ -49,7 +49,7 @@ def test_scores_alerts_and_dead_letters_reach_their_topics(rig):
     assert process.log.count("offsets to replay: 0") == rig.partitions
 
 
-@pytest.mark.parametrize("keyed", [True, False], ids=["payload key", "no key"])
+@each_with_a_client("keyed", payload_key=True, no_key=False)
 def test_a_series_spread_over_partitions_gets_one_model_and_its_points_in_time_order(rig, keyed):
     rig.settings["input"] |= {"key": ["host"] if keyed else [], "keep": ["host"]}
     values = [value for _, value in islice(points(hosts=4 if keyed else 1), 40_000)]
@@ -76,6 +76,7 @@ def test_models_larger_than_a_message_are_kept(rig):
     assert any(message.key().startswith(b"part/0/1/") for message in rig.broker.read(rig.state))
 
 
+@ONE_CLIENT
 def test_fitted_models_start_a_deployment_and_frozen_writes_none(rig):
     folder = rig.folder / "models"
     run_streamer("run", "--key", "host", "--state", folder, stdin=lines(rig.stream, 1200))
