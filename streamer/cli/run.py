@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 YOUNG_OBJECTS = 200_000  # Clients and decoders make objects for each record. Few last, so collect rarely.
+SWITCH_SECONDS = 0.001  # Scoring needs the GIL only for moments, and a core idles while it waits for one.
 
 REPEAT_SECONDS = 1.0  # `timeout` and other launchers deliver one signal twice in quick succession.
 
@@ -76,6 +77,7 @@ def work(settings: Settings, read: Callable[[], Settings]) -> None:
 
         loop = import_module(f"streamer.pipeline.{'kafka' if source.partitioned else 'local'}")
     stop.listen()  # Importing polars added a handler that would abort a batch halfway.
+    sys.setswitchinterval(SWITCH_SECONDS)
     check_distinct(settings)
     status, live = Status(), _shows_live_view(source)
     with ExitStack() as stack:

@@ -75,7 +75,7 @@ class Runner:
     def obey(self, rules: Rulebook) -> None:
         self.rules = rules
         self._plans = functools.lru_cache(maxsize=64)(self._plan)
-        self._rule = functools.lru_cache(maxsize=2**15)(_rule)
+        self._rule = functools.lru_cache(maxsize=2**17)(_rule)
 
     def plan(self, columns: Names) -> Plan:
         """For a key that no rule names."""
@@ -84,12 +84,12 @@ class Runner:
     def parts(self, batch: Batch) -> Iterator[tuple[Plan, Queues]]:
         """The batch's rows, split by the rules that hold for them. Each key's rows stay in order."""
         if self.rules.plain:
-            yield _for_keys(self.plan(batch.features), batch), queue_up(batch.key_index, len(batch.keys))
+            yield self._plan_for(batch, self.rules.default, USUAL), queue_up(batch.key_index, len(batch.keys))
             return
         for profile, mode, rows in split(batch, self.rules):
             queues = queue_up(batch.key_index[rows], len(batch.keys))
             queues.rows[:] = rows[queues.rows]
-            yield _for_keys(self._plans(batch.features, profile, mode), batch), queues
+            yield self._plan_for(batch, profile, mode), queues
 
     def run(
         self, bank: Bank, plan: Plan, points: Rows, queues: Queues, turns: Integers, out: Verdicts
@@ -119,6 +119,18 @@ class Runner:
     def local_time(self, time: int) -> int:
         return time if time == layout.NO_TIME else time + zone_offset(self._zone, time // ZONE_STEP)
 
+    def _plan_for(self, batch: Batch, profile: Profile, mode: int) -> Plan:
+        """If keys have columns of their own, it has the rules of each key's in turn."""
+        if batch.layout is None:
+            return self._plans(batch.features, profile, mode)
+        plan = self._plan(batch.features, profile, mode)  # Too large to remember, and seldom the same.
+        places = np.full((len(batch.keys), batch.layout.shape[1]), -1)
+        places[batch.key_index] = batch.layout
+        rules = np.asarray(plan.rules).take(places)
+        rules["code"][places < 0] = NO_NAME
+        rules["ranked"] = rules["code"].argsort(axis=1)
+        return plan._replace(rules=rules.reshape(-1))
+
     def _plan(self, columns: Names, profile: Profile, mode: int) -> Plan:
         rules = bytearray().join(map(functools.partial(self._rule, profile), columns))
         table, codes = np.frombuffer(rules, layout.dtype_of(Rule)), name_codes(columns)
@@ -138,24 +150,17 @@ def _shares(turns: Integers, queues: Queues, width: int, threads: int) -> list[I
     return [share for share in np.split(turns, cuts) if len(share)]
 
 
-def _for_keys(plan: Plan, batch: Batch) -> Plan:
-    """If keys have columns of their own, the plan with the rules of each key's in turn."""
-    if batch.layout is None:
-        return plan
-    places = np.full((len(batch.keys), batch.layout.shape[1]), -1)
-    places[batch.key_index] = batch.layout
-    rules = np.asarray(plan.rules).take(places)
-    rules["code"][places < 0] = NO_NAME
-    rules["ranked"] = rules["code"].argsort(axis=1)
-    return plan._replace(rules=rules.reshape(-1))
-
-
 def _rule(profile: Profile, name: str) -> bytes:
     """A `Rule`, but for its place in a plan. A batch of thousands of names joins these at little cost."""
     rule = profile.feature(name)
     counter, ratio = COUNTERS[rule.counter], rule.min_change_percent / 100
     row = 0, 0, counter, DIRECTIONS[rule.direction], rule.min_change, ratio, rule.above, rule.below
-    return np.array([row], layout.dtype_of(Rule)).tobytes()
+    return _packed(row)
+
+
+@functools.lru_cache(maxsize=1024)
+def _packed(rule: tuple[float, ...]) -> bytes:
+    return np.array([rule], layout.dtype_of(Rule)).tobytes()
 
 
 @functools.cache
