@@ -15,10 +15,10 @@ import pandas as pd
 from sklearn.metrics import average_precision_score
 
 from streamer.batch import ESCALATED, FIRING
-from streamer.model import evidence, network, pooling, signals
+from streamer.model import context, network, pooling, signals
 from streamer.model.lanes import WIDTH
 from streamer.model.plan import Weights
-from streamer.model.work import GAUGE_INPUTS
+from streamer.model.work import GAUGE_INPUTS, MAIN_INPUTS
 from training import examples
 from training.recipe import Omission, train
 
@@ -28,7 +28,8 @@ ABLATION_STREAMS = 1500
 
 
 def measures_of(*lanes: int, gauge: int = 0) -> tuple[int, ...]:
-    return tuple(gauge * GAUGE_INPUTS + at + lane for at in range(0, GAUGE_INPUTS, WIDTH) for lane in lanes)
+    starts = range(0, MAIN_INPUTS if gauge else GAUGE_INPUTS, WIDTH)
+    return tuple(gauge * GAUGE_INPUTS + at + lane for at in starts for lane in lanes)
 
 
 ABLATIONS = {
@@ -37,7 +38,7 @@ ABLATIONS = {
         (
             *measures_of(signals.CLUSTER),
             *measures_of(signals.SHAPE, signals.ODD_SHAPE, gauge=1),
-            evidence.SHAPE_MASS,
+            context.SHAPE_MASS,
         ),
         (*measures_of(signals.CENTRE, signals.CROWD, signals.MAP), *pooling.PLACE),
     ),

@@ -12,7 +12,7 @@ from training.recipe import Omission, train
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m training", description=__doc__)
-    parser.add_argument("--streams", type=int, default=8000)
+    parser.add_argument("--streams", type=int, default=16_000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--to", type=Path, default=network.WEIGHTS_FILE)
     options = parser.parse_args()

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
-from scipy.ndimage import minimum_filter1d
+from scipy.ndimage import maximum_filter1d
 
 from streamer.batch import Batch, Verdicts
 from streamer.detector.scorer import Scorer
 from streamer.model import gauges, pooling, signals
-from streamer.model.evidence import FEATURE_WARM_UP, SINCE_CHANGE
+from streamer.model.context import SINCE_CHANGE
+from streamer.model.evidence import FEATURE_WARM_UP
 from streamer.model.lanes import WIDTH
 from streamer.model.plan import Weights
 from streamer.model.work import GAUGE_INPUTS, Work, workspace
@@ -20,13 +21,18 @@ from training.streams import Stream, stream
 
 Floats = NDArray[np.float32]
 
-PAST_HABIT = gauges.TO_HABIT + np.arange(WIDTH)  # Among a gauge's inputs.
-LASTING = gauges.TO_LONG_HABIT + np.array([signals.BASE, GAUGE_INPUTS + signals.LEVEL])
-GROWN_POINTS = 300
+SIGNALS = np.r_[
+    :WIDTH, GAUGE_INPUTS : GAUGE_INPUTS + WIDTH
+]  # Among a feature's inputs, plus a measure's start.
+# Signals that show trouble by themselves, as the base and slow residuals do together.
+TELLING = [signals.STEP, *(WIDTH + np.r_[signals.DRIFT, signals.ROUGHNESS, signals.FLAT])]
+GROWN_POINTS = 30  # Since a change.
 FAULT_WEIGHT = 2.2  # Of a fault's first point, in normal points.
 AFTERMATH_RISK = 0.5
-TABLE_WEIGHT = 0.15  # Tables have far more anomalies than other streams.
-LEAST_CHANCE = 0.012  # That a normal point is kept.
+TABLE_WEIGHT = 0.3  # Tables have far more anomalies than other streams.
+DOUBTFUL, UNHEARD_OF = 1.7, 2.5  # Records.
+LONG_RUN = 100  # Points.
+LEAST_CHANCE = 0.008  # That a normal point is kept.
 
 
 class Examples(NamedTuple):
@@ -61,31 +67,18 @@ def settled(stream: Stream, work: Work) -> Stream:
     whole = np.where(stream.labels == ADAPTING, UNKNOWN * waiting.any(axis=1), stream.labels)
     whole = np.where((whole >= TROUBLE) & spent.any(axis=1) & (labels < TROUBLE).all(axis=1), UNKNOWN, whole)
     labels = np.where(labels == ADAPTING, UNKNOWN * waiting, labels)
-    return (
-        stream._replace(feature_labels=labels, labels=whole)
-        if stream.kind == "table"
-        else _fair(stream, work, labels, whole)
-    )
+    return stream._replace(feature_labels=_fair(work, labels), labels=whole)
 
 
-def _fair(stream: Stream, work: Work, labels: NDArray[np.int8], whole: NDArray[np.int8]) -> Stream:
-    """Relabel what someone who knew only the past could not call normal.
-
-    Twice the record is trouble, whatever made it. What has long been far beyond habit is unknown.
-    """
-    ratios = (
-        2
-        ** work.feature_inputs[:, :, [*(gauges.TO_RECORD + np.array([signals.BASE, signals.SLOW])), *LASTING]]
-        - 1
-    )
-    grown = np.arange(len(labels))[:, None] > GROWN_POINTS
-    beyond = (labels == NORMAL) & (ratios[:, :, :2].min(axis=2) > 2)
-    lasting = minimum_filter1d((ratios[:, :, 2] > 3) | (ratios[:, :, 3] > 4), 9, axis=0, origin=4)
-    doubted = beyond | ((labels == NORMAL) & lasting)
-    labels = np.where(beyond & grown, TROUBLE, np.where(doubted, UNKNOWN, labels))
-    if stream.kind != "glitchy":
-        whole = np.where((whole == NORMAL) & doubted.any(axis=1), UNKNOWN, whole)
-    return stream._replace(feature_labels=labels, labels=whole)
+def _fair(work: Work, labels: NDArray[np.int8]) -> NDArray[np.int8]:
+    """Relabel what someone who knew only the past could not call normal, whatever made it."""
+    sizes = work.feature_inputs[:, :, SIGNALS + gauges.TO_RECORD]
+    unforeseen = sizes[:, :, [signals.BASE, signals.SLOW]].min(axis=2)
+    records = 2 ** np.maximum(unforeseen, sizes[:, :, TELLING].max(axis=2) - 0.5) - 1
+    grown = work.feature_inputs[:, :, SINCE_CHANGE] > np.log2(1 + GROWN_POINTS)
+    doubted = np.where(grown & (records > UNHEARD_OF), TROUBLE, UNKNOWN)
+    leaking = work.feature_inputs[:, :, GAUGE_INPUTS + gauges.TO_LONG_HABIT + signals.LEVEL] > np.log2(1 + 2)
+    return np.where((labels == NORMAL) & ((records > DOUBTFUL) | leaking), doubted, labels)
 
 
 def of_features(weights: Weights, seed: int) -> Examples:
@@ -93,23 +86,21 @@ def of_features(weights: Weights, seed: int) -> Examples:
     work, _ = run(one.values, one.times, weights)
     for j, labels in enumerate(settled(one, work).feature_labels.T):
         inputs = work.feature_inputs[:, j]
-        unusual = inputs[:, np.r_[PAST_HABIT, GAUGE_INPUTS + PAST_HABIT]].max(axis=1)
+        unusual = inputs[:, SIGNALS + gauges.TO_LONG_HABIT].max(axis=1)
         usable = inputs.any(axis=1) & (np.arange(len(labels)) > FEATURE_WARM_UP)
         found.append(
-            _sample(one, inputs, labels, usable, (unusual / 2.1) ** 6, one.values.shape[1] ** -0.5, rng)
+            _sample(one, inputs, labels, usable, (unusual / 1.9) ** 6, one.values.shape[1] ** -0.5, rng)
         )
     return joined(found)
 
 
 def of_points(weights: Weights, seed: int) -> Examples:
-    one, rng = stream(seed, wide_share=1), np.random.default_rng([seed, 1])
-    while one.values.shape[1] >= pooling.WIDE and not np.isnat(one.times[0]):  # The network has no say there.
-        one = stream(int(rng.integers(10**9, 10**10)), wide_share=1)
+    one, rng = stream(seed, wide_share=1, timed=False), np.random.default_rng([seed, 1])
     work, verdicts = run(one.values, one.times, weights)
     inputs, labels = work.point_inputs, settled(one, work).labels
     usable = np.isfinite(verdicts.score) & inputs[:, pooling.COUNTS :].any(axis=1)
-    far = inputs[:, PAST_HABIT[: signals.WORST]].max(axis=1)
-    unusual = np.exp(inputs[:, pooling.LOGITS] + 2) + (far / 2) ** 8
+    far = inputs[:, gauges.TO_HABIT :][:, : signals.WORST].max(axis=1)
+    unusual = np.exp(inputs[:, pooling.LOGITS] + 1) + (far / 2) ** 8
     return _sample(one, inputs, labels, usable, unusual, TABLE_WEIGHT if one.kind == "table" else 1.0, rng)
 
 
@@ -123,6 +114,12 @@ def _fault_weight(one: Stream) -> float:
     return FAULT_WEIGHT * (step**0.45 if 1 < step <= 12 else 2 if step > 12 else 1)
 
 
+def _places(counted: NDArray[np.bool_], going_on: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """Each counted point's place in its run, from 1; 0 for the others."""
+    so_far = np.cumsum(counted)
+    return counted * (so_far - np.maximum.accumulate(so_far * ~going_on))
+
+
 def _sample(
     one: Stream,
     inputs: Floats,
@@ -134,16 +131,15 @@ def _sample(
 ) -> Examples:
     """Keep normal points by `chance`, and weigh them up to match: most are plainly normal.
 
-    A fault pages once, and should at once. So its n-th point weighs only 1 over the root of n.
+    A fault pages once, and should at once. So its n-th point weighs only 1 over the root of n. An odd but
+    normal stretch pages once too, so past LONG_RUN its points weigh less and less.
     """
-    root = np.ones(len(labels))
-    for label in (TROUBLE, AFTERMATH):
-        so_far = np.cumsum(labels == label)
-        root = np.where(
-            labels == label, np.sqrt(so_far - np.maximum.accumulate(so_far * (labels < TROUBLE))), root
-        )
-    chance = np.where(labels >= TROUBLE, np.minimum(1, 4 / root), np.clip(chance, LEAST_CHANCE, 1))
+    troubled, odd = labels >= TROUBLE, (labels == NORMAL) & (chance > 0.6)
+    nth = _places(labels == TROUBLE, troubled) + _places(labels == AFTERMATH, troubled)
+    root = np.sqrt(nth.clip(1, 4 * LONG_RUN))
+    fading = np.maximum(_places(odd, maximum_filter1d(odd, 9)) / LONG_RUN, 1)
+    chance = np.where(labels >= TROUBLE, np.minimum(1, 4 / root), np.clip(chance, LEAST_CHANCE, 1) / fading)
     kept = usable & (labels >= NORMAL) & (rng.random(len(labels)) < chance * weight)
-    weights = np.where(labels == TROUBLE, _fault_weight(one), 1) / root / chance
+    weights = np.where(labels == TROUBLE, _fault_weight(one), 1) / (root * fading * chance)
     targets = np.where(labels == AFTERMATH, AFTERMATH_RISK, labels == TROUBLE)
     return Examples(inputs[kept], targets[kept].astype("f4"), weights[kept].astype("f4"))

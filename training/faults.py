@@ -173,7 +173,8 @@ class Faulty:
             return
         shows = np.abs(change) > np.maximum(
             1.5 * self.reach[1][span],
-            0.25 * np.ptp(self.series.course[max(span.start - 2000, 0) : span.stop]),
+            (0.12 if self.series.period else 0.25)
+            * np.ptp(self.series.course[max(span.start - 2000, 0) : span.stop]),
         )
         self._change(span, change, 10**9, shows)
         self.labels[span.stop : span.stop + int(self.series.period)] = UNKNOWN
@@ -217,7 +218,7 @@ def _length(span: slice) -> int:
 
 def starts(rng: Generator, calendar: Calendar) -> np.ndarray:
     """When faults begin: seldom, and sometimes in quick succession."""
-    gap = between(rng, 350, 5000) * min(1, max(calendar.per_day / 288, 0.04) ** 0.85)
+    gap = between(rng, 350, 5000) * min(1, max(calendar.per_day / 288, 0.06) ** 0.85)
     firsts = rng.integers(calendar.count, size=rng.poisson(calendar.count / gap))
     again = [first + int(between(rng, 20, 200)) for first in firsts for _ in range(rng.geometric(0.7) - 1)]
     return np.sort(np.r_[firsts, again].astype(int))

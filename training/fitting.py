@@ -10,13 +10,13 @@ Floats = NDArray[np.float32]
 
 BATCH = 1024
 RATE = 0.006  # At the start; it falls to 0.
-JITTER = 0.1  # Noise on the inputs, in their deviations, so that no weight leans on a quirk of the generator.
+JITTER = (
+    0.15  # Noise on the inputs, in their deviations, so that no weight leans on a quirk of the generator.
+)
 
 
-def fit(
-    inputs: Floats, targets: Floats, weights: Floats, offsets: Floats, steps: int, decay: float, seed: int
-) -> Floats:
-    """Minimise the weighted log loss of its output plus `offsets`. The result is as network.py reads it."""
+def fit(inputs: Floats, targets: Floats, weights: Floats, steps: int, decay: float, seed: int) -> Floats:
+    """Minimise the weighted log loss. The result is as network.py reads it."""
     rng, mean, deviation = (
         np.random.default_rng(seed),
         inputs[::7].mean(axis=0, dtype="f8"),
@@ -25,7 +25,7 @@ def fit(
     mean, deviation = mean.astype("f4"), deviation.astype("f4")
     sizes = (inputs.shape[1], HIDDEN), (HIDDEN, HIDDEN), (HIDDEN, 1)
     layers = [rng.normal(0, rows**-0.5, (rows + 1, columns)).astype("f4") for rows, columns in sizes]
-    layers[-1][0] = 0 if offsets.any() else -4  # Row 0 holds the biases.
+    layers[-1][0] = -4  # Row 0 holds the biases.
     moments = [np.zeros((2, *layer.shape), "f4") for layer in layers]
     jitter = rng.normal(0, JITTER, (8 * BATCH, inputs.shape[1])).astype("f4")
     weights = weights / weights.mean()
@@ -34,7 +34,7 @@ def fit(
         values = [(inputs[rows] - mean) / deviation + jitter[at : at + BATCH]]
         for layer in layers[:-1]:
             values.append(np.maximum(values[-1] @ layer[1:] + layer[0], 0))
-        logits = (values[-1] @ layers[-1][1:] + layers[-1][0])[:, 0] + offsets[rows]
+        logits = (values[-1] @ layers[-1][1:] + layers[-1][0])[:, 0]
         slope = ((expit(logits) - targets[rows]) * weights[rows] / BATCH)[:, None]
         rate = RATE * min(step / 100, 1 - step / (steps + 1))
         for layer, below, (first, second) in zip(layers[::-1], values[::-1], moments[::-1], strict=True):

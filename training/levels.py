@@ -11,7 +11,9 @@ from training.streams import stream
 
 YOUTH, NEAR_A_FAULT = 500, 100  # Points that are not steady.
 LONG = 2000  # Points that a stream needs to have quantiles of its own.
-MOST_STREAMS = 0.92
+MOST_STREAMS = 0.9
+LEAST_STEP = 0.5  # Between levels.
+ALARM_LOGIT = 2.2  # Odds of 9 to 1 on trouble.
 
 
 def steady_logits(weights: Weights, seed: int) -> Floats:
@@ -22,9 +24,7 @@ def steady_logits(weights: Weights, seed: int) -> Floats:
 
 
 def choose(streams: list[Floats]) -> Floats:
-    """One steady point in 10^score scores so high: in most streams up to 3, and over all of them for 4."""
+    """Up to 3, one steady point in 10^score scores so high at the most, in most streams."""
     quantiles = [np.quantile(logits, [0.9, 0.99, 0.999]) for logits in streams if len(logits) >= LONG]
-    alarm = np.quantile(np.concatenate(streams), 0.9999)
-    levels = np.array([*np.quantile(quantiles, MOST_STREAMS, axis=0), alarm], "f4")
-    assert (np.diff(levels) > 0).all(), "too few streams to set the levels"
-    return levels
+    highest = ALARM_LOGIT - LEAST_STEP * np.arange(3, 0, -1)
+    return np.array([*np.minimum(np.quantile(quantiles, MOST_STREAMS, axis=0), highest), ALARM_LOGIT], "f4")

@@ -32,8 +32,8 @@ FAULTS = {
     "leak": 0.4,
     "no_show": 2.2,
 }
-GAUGE_FAULTS = FAULTS | {"nudge": 3, "leak": 3, "stuck": 1.2, "shift": 1.5, "no_show": 0}
-CYCLE_FAULTS = {"warp": 6, "no_show": 3, "storm": 2, "stuck": 1, "rise": 1, "dip": 0.5, "shift": 0.2}
+GAUGE_FAULTS = FAULTS | {"nudge": 3, "leak": 4, "stuck": 1.2, "shift": 1.5, "no_show": 0}
+CYCLE_FAULTS = {"warp": 6, "no_show": 5, "storm": 2, "stuck": 1, "rise": 1, "dip": 0.5, "shift": 0.2}
 
 
 class Series(NamedTuple):
@@ -69,10 +69,10 @@ def _habits(
         steps = (rng.random(count) < 1 / between(rng, 200, 3000)) * rng.normal(0, between(rng, 0.5, 2), count)
         extra += steps.cumsum() - smoothed(steps.cumsum(), between(rng, 100, 3000))
     runs = np.zeros(count)
-    if maybe(rng, 0.22) and calendar.per_day > 1:
+    if maybe(rng, 0.28) and calendar.per_day > 1:
         runs = between(rng, 3, 80) * jobs(rng, calendar) * rng.choice([1, 1, 1, 1, -0.3])
     # Between jobs that keep to the clock, a fault need not be as large as they are.
-    return (extra + runs) * width, runs * width * (calendar.timed and maybe(rng, 0.5))
+    return (extra + runs) * width, runs * width * (calendar.timed and maybe(rng, 0.7))
 
 
 def traffic(rng: Generator, calendar: Calendar, load: Floats | None = None) -> Series:
@@ -86,11 +86,17 @@ def traffic(rng: Generator, calendar: Calendar, load: Floats | None = None) -> S
             rng.poisson((rate + habits).clip(0, 1e9)) * 1.0, np.maximum(course + runs, 0), whole=True
         )
     width = between(rng, 0.004, 0.15) * level ** rng.choice([0, 0.5, 0.5, 1])
-    if calendar.per_day == 1 and maybe(rng, 0.35):
+    if calendar.per_day == 1 and maybe(rng, 0.4):
         width = width * np.where((calendar.seconds // 86_400 + 3) % 7 >= 5, between(rng, 2, 15), 1).clip(
             0, 0.25 / width.max()
         )
     habits, runs = _habits(rng, calendar, width, 0.6)
+    if calendar.per_day > 200 and maybe(rng, 0.2):  # Clients that poll by the clock, while they are awake.
+        teeth = np.exp(-between(rng, 1, 20) * (calendar.seconds / rng.choice([900, 1800, 3600]) % 1))
+        awake = np.clip(
+            (level - np.quantile(level, rng.uniform(0.1, 0.6))) / (0.2 * level.std() + 1e-9), 0, 1
+        )
+        habits = habits + between(rng, 2, 12) * width * teeth * awake
     values, level = level + width * noise(rng, calendar.count) + habits, np.maximum(level + runs, 0)
     return Series(np.maximum(values, 0), level, width=width if calendar.per_day == 1 else None)
 
@@ -106,7 +112,11 @@ def gauge(rng: Generator, calendar: Calendar, plain: bool = False) -> Series:
     if maybe(rng, 0.2 if plain else 0.3):
         course += between(rng, 1, 4 if plain else 20) * demand(rng, calendar)
     habits, runs = _habits(rng, calendar, 1, 0 if plain else 0.6)
-    values, course = course + noise(rng, count, 0.15 if plain else 0.5) + habits, course + runs
+    errors = noise(rng, count, 0.15 if plain else 0.5)
+    if maybe(rng, 0.1):  # It walks at random.
+        walk = errors.cumsum() - smoothed(errors.cumsum(), between(rng, 1000, 100_000))
+        course, errors = course + smoothed(walk, 4) - walk.min(), walk - smoothed(walk, 4)
+    values, course = course + errors + habits, course + runs
     if maybe(rng, 0.15):
         grain = between(rng, 0.5, 8)
         return Series((values / grain).round(), course / grain, whole=True, faults=GAUGE_FAULTS)
@@ -159,7 +169,7 @@ def sparse(rng: Generator, calendar: Calendar) -> Series:
     if maybe(rng, 0.3):  # The habit starts after a quiet opening.
         bursts[: rng.integers(min(count // 6, 500))] = 0
     idle = rng.choice([0, 0, between(rng, 0.005, 0.3)]) * np.exp(between(rng, 0.02, 0.4) * noise(rng, count))
-    return Series(idle + calendar.note_firsts(bursts, 3), np.full(count, np.median(idle)))
+    return Series(idle + calendar.note_firsts(bursts, 2), np.full(count, np.median(idle)))
 
 
 def chatter(rng: Generator, calendar: Calendar, load: Floats | None = None) -> Series:
@@ -220,6 +230,25 @@ def cycle(rng: Generator, calendar: Calendar) -> Series:
     return Series(course + width * noise(rng, count, 0.25), course, period, faults=CYCLE_FAULTS)
 
 
+def steady(rng: Generator, calendar: Calendar) -> Series:
+    """Nothing but noise, often with a long tail, all of which is normal."""
+    count, kind = calendar.count, rng.choice(4, p=[0.35, 0.35, 0.1, 0.2])
+    if kind == 0:
+        values = between(rng, 10, 1000) + rng.standard_t(rng.uniform(2.8, 6), count)
+    elif kind == 1:
+        values = np.exp(rng.uniform(0.4, 1) * wander(rng, count, rng.choice([0, 0, between(rng, 1, 8)])))
+    elif kind == 2:
+        values = rng.poisson(between(rng, 0.05, 5), count) * 1.0
+    else:  # Ticks of one unit or, seldom, two. They may start late.
+        values = (rng.random(count) < between(rng, 0.01, 0.1)) * (
+            1.0 + (rng.random(count) < 0.4 * rng.random())
+        )
+        values[: rng.integers(min(count // 5, 600))] = 0
+        calendar.note_firsts(values, 1)
+        values = values * (1 + rng.choice([0, 0.02]) * rng.integers(-1, 2, count))
+    return Series(values, np.full(count, np.median(values)), bursty=True, faults=GAUGE_FAULTS)
+
+
 def total(rng: Generator, calendar: Calendar) -> Series:
     """Rows in a table, or bytes on a disk."""
     return traffic(rng, calendar)._replace(total=True)
@@ -236,13 +265,14 @@ def setting(rng: Generator, calendar: Calendar) -> Series:
 
 
 KINDS: dict[Callable[[Generator, Calendar], Series], float] = {
-    traffic: 0.3,
-    gauge: 0.18,
-    latency: 0.14,
-    chatter: 0.11,
-    sparse: 0.1,
+    steady: 0.11,
+    traffic: 0.26,
+    gauge: 0.16,
+    latency: 0.11,
+    chatter: 0.09,
+    sparse: 0.08,
     cycle: 0.11,
-    total: 0.02,
+    total: 0.04,
     setting: 0.04,
 }
 

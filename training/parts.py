@@ -12,12 +12,12 @@ HOUR, DAY = 3600, 86_400
 PACES = (
     (1, 0.06, 800, 6000),
     (10, 0.04, 1500, 12_000),
-    (60, 0.2, 3000, 20_000),
-    (300, 0.3, 1500, 10_000),
+    (60, 0.18, 3000, 20_000),
+    (300, 0.26, 1500, 10_000),
     (900, 0.04, 1000, 6000),
     (1800, 0.03, 1000, 5000),
-    (HOUR, 0.16, 400, 3000),
-    (DAY, 0.08, 120, 800),
+    (HOUR, 0.14, 400, 3000),
+    (DAY, 0.16, 150, 1000),
     (0, 0.09, 1500, 12_000),
 )
 
@@ -194,7 +194,7 @@ def jobs(rng: Generator, calendar: Calendar) -> Floats:
         for p in (300, 900, 1800, HOUR, HOUR, 6 * HOUR, DAY, DAY, DAY, 7 * DAY)
         if 4 <= p / calendar.step <= (calendar.count / 5 if calendar.timed else 400)
     ]
-    period = (rng.choice(periods) / calendar.step) if periods and maybe(rng, 0.85) else between(rng, 8, 400)
+    period = (rng.choice(periods) / calendar.step) if periods and maybe(rng, 0.7) else between(rng, 8, 600)
     values, course = (
         np.zeros(calendar.count),
         pulse(rng, round(between(rng, 1, max(1.1, min(period / 6, 40))))),

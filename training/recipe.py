@@ -8,7 +8,6 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from streamer.model import pooling
 from streamer.model.plan import Weights
 from streamer.model.work import FEATURE_INPUTS, HIDDEN, POINT_INPUTS
 from training import examples, fitting, levels
@@ -33,26 +32,23 @@ def train(streams: int, seed: int, omission: Omission) -> Weights:
     """The feature's network, then the point's on its verdicts, then the levels, each on new streams."""
     seeds = np.arange(3 * streams).reshape(3, -1) + seed * 10**6
     blank = [np.zeros((inputs + HIDDEN + 4, HIDDEN), "f4") for inputs in (FEATURE_INPUTS, POINT_INPUTS)]
-    weights, steps = Weights(*blank, np.arange(4, dtype="f4")), STEPS_FOR_A_STREAM * streams
+    weights, steps = (
+        Weights(*blank, np.array([-1, 0, 1, levels.ALARM_LOGIT], "f4")),
+        STEPS_FOR_A_STREAM * streams,
+    )
 
     found = _joined(_each(examples.of_features, weights, seeds[0]))
-    weights = weights._replace(
-        feature=_fit(found, 0 * found.targets, steps, FEATURE_DECAY, seed, omission.feature)
-    )
+    weights = weights._replace(feature=_fit(found, steps, FEATURE_DECAY, seed, omission.feature))
     found = _joined(_each(examples.of_points, weights, seeds[1, : streams // 5]))
-    offsets = found.inputs[:, pooling.LOGITS]
-    weights = weights._replace(point=_fit(found, offsets, steps // 3, POINT_DECAY, seed, omission.point))
-    return weights._replace(
-        levels=levels.choose(_each(levels.steady_logits, weights, seeds[2, : streams // 4]))
-    )
+    weights = weights._replace(point=_fit(found, steps // 3, POINT_DECAY, seed, omission.point))
+    steady = _each(levels.steady_logits, weights, seeds[2, : streams // 6])
+    return weights._replace(levels=levels.choose(steady))
 
 
-def _fit(
-    found: Examples, offsets: Floats, steps: int, decay: float, seed: int, omitted: tuple[int, ...]
-) -> Floats:
+def _fit(found: Examples, steps: int, decay: float, seed: int, omitted: tuple[int, ...]) -> Floats:
     unused = np.array(omitted, int)
     found.inputs[:, unused] = 0
-    weights = fitting.fit(*found, offsets, steps, decay, seed)
+    weights = fitting.fit(*found, steps, decay, seed)
     weights[1 + unused] = 0
     return weights
 

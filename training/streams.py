@@ -21,27 +21,27 @@ class Stream(NamedTuple):
     changes: NDArray[np.bool_]  # Like `values`: where a lasting change begins or ends.
 
 
-def single(rng: Generator) -> Stream:
-    calendar = Calendar(rng)
+def single(rng: Generator, step: int | None) -> Stream:
+    calendar = Calendar(rng, step=step)
     series = Faulty(rng, calendar, normal.any_series(rng, calendar))
     # Some systems fail in the same way again and again.
     kind = (
         rng.choice(["rise", "rise", "dip", "outage"])
-        if maybe(rng, 0.3) and not series.series.period
+        if maybe(rng, 0.4) and not series.series.period
         else None
     )
     usual = faults.size(rng)
     starts = faults.starts(rng, calendar) if maybe(rng, 0.9) else np.zeros(0, int)
-    for start in np.sort(rng.permutation(starts)[: 3 if series.series.period else None]):
+    for start in np.sort(rng.permutation(starts)[: 6 if series.series.period else None]):
         size = usual * between(rng, 0.8, 1.6) if kind else faults.size(rng)
         series.add(start, faults.length(rng, calendar), size, kind)
     return _finish("single", rng, calendar, [series], series.fair_labels())
 
 
-def system(rng: Generator) -> Stream:
+def system(rng: Generator, step: int | None) -> Stream:
     """Features that mostly follow the same load. An incident shows in some of them."""
     width = int(between(rng, 2, 50)) if maybe(rng, 0.96) else 100
-    calendar = Calendar(rng, longest=max(1500, min(6000, 60_000 // width)))
+    calendar = Calendar(rng, longest=max(1500, min(6000, 60_000 // width)), step=step)
     count, steady = calendar.count, calendar.per_day > 5000 or maybe(rng, 0.25)
     load = np.ones(count) if steady else demand(rng, calendar)
     unforeseen = calendar.take_unforeseen()
@@ -63,7 +63,7 @@ def system(rng: Generator) -> Stream:
             series = alike(rng, calendar)
         members.append(Faulty(rng, calendar, series))
 
-    labels = np.zeros(count, np.int8)
+    labels, broad = np.zeros(count, np.int8), []
     for start in np.sort(np.concatenate([faults.starts(rng, calendar) for _ in range(2 - glitches)])):
         length, size = int(faults.length(rng, calendar) * between(rng, 1, 3)), faults.size(rng)
         length = min(length, members[0].lasting)
@@ -75,6 +75,9 @@ def system(rng: Generator) -> Stream:
         if glitches and len(hit) < 3:
             size, length = max(size, 6) * 4, max(length, 5)
         kinds = [rng.choice(["rise", "rise", "dip", "storm", "nudge", None]) for _ in range(2)]
+        if width >= 8 and maybe(rng, 0.4):  # Faint in each feature, but in most of them at once.
+            hit, size = rng.permutation(width)[: int(width * rng.uniform(0.4, 0.9))], between(rng, 0.6, 2)
+            broad.append((start, length))
         for j in hit:
             delay = int(rng.integers(length // 4 + 1)) * maybe(rng, 0.3)
             members[j].add(
@@ -84,6 +87,10 @@ def system(rng: Generator) -> Stream:
     for label in (ADAPTING, UNKNOWN, AFTERMATH, TROUBLE):
         labels[(found == label).any(axis=1)] = label
 
+    for start, length in broad:
+        labels[start : start + length][(found[start : start + length] != NORMAL).mean(axis=1) > 0.35] = (
+            TROUBLE
+        )
     labels[unforeseen & (labels != TROUBLE)] = UNKNOWN
     for member in members:
         member.unforeseen |= unforeseen
@@ -105,9 +112,9 @@ def system(rng: Generator) -> Stream:
     return _finish("glitchy" if glitches else "system", rng, calendar, members, labels)
 
 
-def linked(rng: Generator) -> Stream:
+def linked(rng: Generator, step: int | None) -> Stream:
     """A few features that share a cause or a mode. A fault may leave each within its own range."""
-    width, calendar = int(between(rng, 2, 7)), Calendar(rng, longest=4000)
+    width, calendar = int(between(rng, 2, 7)), Calendar(rng, longest=4000, step=step)
     count, span = calendar.count, rng.choice([0, 0, between(rng, 2, 100)])
     cause = (
         wander(rng, count, span),
@@ -220,10 +227,11 @@ def _finish(
     return Stream(kind, times[kept], values[kept], feature_labels[kept], labels[kept], changes)
 
 
-def stream(seed: int, wide_share: float) -> Stream:
-    rng = np.random.default_rng(seed)
-    return (
-        (system, linked, table)[rng.choice(3, p=[0.72, 0.16, 0.12])](rng)
-        if maybe(rng, wide_share)
-        else single(rng)
-    )
+def stream(seed: int, wide_share: float, timed: bool = True) -> Stream:
+    """Even with `timed`, a few streams have no times. Without it, many are tables."""
+    rng, step = np.random.default_rng(seed), None if timed else 0
+    if not maybe(rng, wide_share):
+        return single(rng, step)
+    if not timed and maybe(rng, 0.5):
+        return table(rng)
+    return (system if maybe(rng, 0.7) else linked)(rng, step)

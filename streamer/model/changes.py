@@ -5,20 +5,19 @@ whichever fits better. That carries its seasons and prototypes to the new level.
 origin is kept, so that the end of a long outage is a return and not one more change.
 """
 
-from streamer.model import gauges, pace, scaler
+from streamer.model import gauges, pace, scaler, seasons
 from streamer.model.compile import kernel
-from streamer.model.lanes import lanes, larger
+from streamer.model.lanes import clipped, lanes, larger
 from streamer.model.layout import Clock, Feature, Model
-from streamer.model.signals import BASE, DRIFT, FAST, LEVEL, SHIFT
+from streamer.model.signals import BASE, DRIFT, FAST, LEVEL, ROUGHNESS, SHIFT
 from streamer.model.work import Reading, Work
 
 YOUNG = 100.0  # Points. A model that has learned n gives in after n * n / YOUNG, if that is sooner.
 LEAST_HOLD = 10.0
 PATIENCE = 8  # Spans for which a change that is still growing is not accepted.
 LARGEST_GAIN = 1e3
-RESCALING = (
-    1e5  # If the noise is this many times the unit, or the other way round, nothing learned still holds.
-)
+RESCALING = 1e5  # If the noise and the unit are this many times apart, nothing learned still holds.
+STILL = 0.75  # Of its points: a feature that repeated so many was stuck.
 RETURN_TIME = 2 * pace.DAY
 
 
@@ -51,15 +50,17 @@ def watch(model: Model, work: Work, j: int, setting: int) -> None:
     feature.gain_error += rate * (min(abs(reading.residual - stretched), 1e15) - feature.gain_error)
     if commanded and abs(reading.residual - feature.held_offset) > look.bound[BASE] * reading.spread:
         feature.held_offset, feature.held_base = reading.residual, base
-    if held < span and not commanded:
+    if (model.residuals[j].held or held) < span and not commanded:  # A newer change waits its own turn.
         return
     growth = feature.held_growth if feature.held_offset > 0 else -feature.held_growth
     growing = growth > max(0.7 * min(feature.shift_error, 2 * feature.gain_error), 0.5 * look.scale[FAST])
     growing |= work.patterns[j].reach[LEVEL] > 1 and feature.trend * work.patterns[j].signal[LEVEL] > 0
-    young = feature.points - held < min(YOUNG, 2 * span) and model.residuals[j].strain[BASE] > 0.5
+    # A stuck value teaches nothing: it is no reason to start again, and nothing to keep.
+    untaught = feature.points - held < min(YOUNG, 2 * span) or (feature.still_share > STILL and not commanded)
+    lively = model.residuals[j].strain[BASE] > 0.5 and 2 * feature.flat_run < min(held, 32)
     noise = min(feature.shift_error, feature.gain_error)
     rescaled = noise > RESCALING or (feature.recent_step < 1 / RESCALING and not feature.flat_run)
-    if young or rescaled or abs(reading.value) >= scaler.LIMIT:
+    if (untaught and lively) or rescaled or abs(reading.value) >= scaler.LIMIT:
         restart(model, work, j)
     elif commanded or not growing or held >= PATIENCE * span:
         accept(model, j, look.bound[BASE] * reading.spread, span)
@@ -78,9 +79,8 @@ def accept(model: Model, j: int, bound: float, span: float) -> None:
         else:
             gain = max(1 / LARGEST_GAIN, min(1 + feature.held_offset / feature.held_base, LARGEST_GAIN))
             _move(feature, feature.origin * gain, feature.unit * gain)
-    everything = (
-        residuals.strain[FAST] > gauges.STRAINED
-    )  # The noise may have changed, which all signals feel.
+    # If the noise has changed, all signals feel it.
+    everything = max(residuals.strain[FAST], patterns.strain[ROUGHNESS]) > gauges.STRAINED
     gauges.relearn(residuals, larger(gauges.strained(residuals), everything))
     gauges.relearn(patterns, larger(gauges.strained(patterns), everything))
     _note(model, j)
@@ -91,8 +91,10 @@ def restart(model: Model, work: Work, j: int) -> None:
     """Forget all about one feature."""
     model.features[j] = work.new_feature[0]
     model.residuals[j] = model.patterns[j] = work.new_gauge[0]
-    for visited in model.bins[j]:
-        visited.visits = visited.streak = visited.last_peak = visited.usual_peak = 0
+    for run in model.runs[j]:
+        run.began = run.last = 0
+        run.peak = run.size = run.count = run.punctual = 0
+    seasons.forget(model.bins[j])
     for values in (
         model.centres[j],
         model.batch_sums[j],
@@ -114,8 +116,7 @@ def _note(model: Model, j: int) -> None:
 
 @kernel
 def former_value(feature: Feature, reading: Reading) -> float:
-    value = (reading.observed - feature.former_origin) / feature.former_unit
-    return max(-scaler.LIMIT, min(value, scaler.LIMIT))
+    return clipped((reading.observed - feature.former_origin) / feature.former_unit, scaler.LIMIT)
 
 
 @kernel
@@ -128,6 +129,7 @@ def go_back_if_over(model: Model, j: int, reading: Reading) -> None:
         feature.unsettled = feature.since_gap = feature.since_change = 0
         gauges.relearn(gauge, lanes(1))
         gauges.relearn(model.patterns[j], lanes(1))
+        model.blames[j].accepted = 0
         scaler.normalise(feature, reading)
 
 
@@ -135,5 +137,5 @@ def go_back_if_over(model: Model, j: int, reading: Reading) -> None:
 def _move(feature: Feature, origin: float, unit: float) -> None:
     if 1e-290 < unit < 1e290 and abs(origin) < 1e300:
         last = (scaler.in_user_units(feature, feature.last) - origin) / unit
-        feature.origin, feature.unit, feature.last = origin, unit, max(-scaler.LIMIT, min(last, scaler.LIMIT))
+        feature.origin, feature.unit, feature.last = origin, unit, clipped(last, scaler.LIMIT)
     feature.fast_level = feature.slow_level = feature.shift = feature.drift = feature.recent_peak = 0

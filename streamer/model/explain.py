@@ -10,7 +10,7 @@ from streamer.model.lanes import WIDTH
 from streamer.model.layout import Model, Records
 from streamer.model.plan import Plan, Rule
 from streamer.model.scaler import in_user_units
-from streamer.model.signals import BASE, CLUSTER, DRIFT, FLAT, LEVEL, ROUGHNESS, SLOW, SPELL, STEP, VALUE
+from streamer.model.signals import BASE, CLUSTER, DRIFT, FLAT, LATENESS, LEVEL, ROUGHNESS, SLOW, STEP, VALUE
 from streamer.model.work import Reading, Work
 
 MINOR = 0.1  # A feature with less than this share of the worst one's blame is not listed.
@@ -32,7 +32,9 @@ def band(model: Model, work: Work, j: int) -> tuple[float, float, float]:
             if look.known[lane] and look.scale[lane] < PLAINER * look.scale[best]:
                 best = lane
     expected = reading.value - look.signal[best] * reading.spread
-    least, widening = gauges.BOUND_SCALES * look.scale[best], reading.spread * reading.weakness
+    if abs(expected - feature.last) < 1e-6 * abs(reading.value - expected):  # Signals are only float32.
+        expected = feature.last
+    least, widening = gauges.BOUND_SCALES * look.scale[best], reading.widest * reading.weakness
     rise = max(least, BAND_HABITS * gauge.habit[best]) * widening
     fall = max(least, BAND_HABITS * gauge.habit[WIDTH + best]) * widening
     floor = -math.inf if feature.negative else 0.0
@@ -66,7 +68,7 @@ def _complaint(model: Model, work: Work, j: int) -> tuple[int, float, float, flo
         if ROUGHNESS <= pattern <= FLAT:
             change = feature.unit * (feature.recent_step - feature.usual_step)
             return NOISY if pattern == ROUGHNESS and signal > 0 else STILL, expected, change, reach
-        if pattern == SPELL:
+        if pattern == LATENESS:
             return OVERDUE, expected, feature.unit * reading.residual, reach
         return SHAPE, expected, change, reach
     plainest = max(look.reach[VALUE], look.reach[BASE], look.reach[SLOW])
@@ -75,12 +77,9 @@ def _complaint(model: Model, work: Work, j: int) -> tuple[int, float, float, flo
         return COMBINATION, reading.observed - change, change, reach
     kind = RANGE if look.reach[VALUE] >= min(reach, 1) else JUMP
     if kind == JUMP and look.reach[BASE] >= min(0.7 * reach, 1):
-        kind = (
-            SEASON
-            if look.scale[BASE] < PLAINER * look.scale[VALUE]
-            and abs(reading.base - feature.level) > 0.2 * look.scale[VALUE]
-            else kind
-        )
+        swing, growth = abs(reading.base - feature.level), abs(feature.trend) * min(feature.points, 4096)
+        seasonal = swing > 0.2 * look.scale[VALUE] and growth < 2 * look.scale[VALUE]
+        kind = SEASON if seasonal and look.scale[BASE] < PLAINER * look.scale[VALUE] else kind
     return kind, expected, change, plainest if plainest >= 1 else reach
 
 
@@ -90,7 +89,7 @@ def is_strained(model: Model, rules: Records[Rule], work: Work) -> bool:
     for j in range(len(work.point)):
         if work.weights[j] and max(model.residuals[j].held, model.patterns[j].held) > gauges.EPISODE_GAP:
             reach, patterns = work.residuals[j].reach, work.patterns[j].reach
-            worst = max(reach[BASE], patterns[DRIFT], patterns[ROUGHNESS], patterns[FLAT], patterns[SPELL])
+            worst = max(reach[BASE], patterns[DRIFT], patterns[ROUGHNESS], patterns[FLAT], patterns[LATENESS])
             if worst > 1 and not _is_excused(
                 rules[work.readings[j].column], *_complaint(model, work, j)[1:3]
             ):

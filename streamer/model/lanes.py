@@ -153,6 +153,24 @@ def where(_: Any, condition: Any, yes: Any, no: Any) -> Any:
     return _LANES(condition, yes, no), _lowering(emit)
 
 
+@_intrinsic
+def pushed(_: Any, values: Any, value: Any) -> Any:
+    """Each lane moved up by one, with a number in the first."""
+    order = ir.VectorType(cgutils.int32_t, WIDTH)([WIDTH, *range(WIDTH - 1)])
+    return _LANES(values, value), _lowering(lambda builder, a, b: builder.shuffle_vector(a, b, order))
+
+
+@_intrinsic
+def clipped(_: Any, value: Any, limit: Any) -> Any:
+    """One number, kept within a limit either side of 0."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        value, limit = arguments
+        return _choice(">")(builder, _choice("<")(builder, value, limit), builder.fneg(limit))
+
+    return types.float64(types.float64, types.float64), lower
+
+
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     array = context.make_array(signature.args[0])(context, builder, values[0])
     return builder.bitcast(builder.gep(array.data, [values[1]]), _VECTOR.as_pointer())

@@ -14,7 +14,8 @@ MAX_PERIODS = 4  # Three of the user's, and the month.
 SPREAD_BINS = 21  # Of each period.
 LAGS = 2 * WIDTH
 CYCLE_BINS = 18
-KEY_SHAPES, LEAST_SHAPES = 56, 16  # A key's features share its prototypes of shapes, down to this many each.
+KEY_SHAPES, LEAST_SHAPES = 56, 8  # A key's features share its prototypes of shapes, down to this many each.
+LINE = 64  # Bytes.
 NO_TIME = np.iinfo(np.int64).min
 
 Floats = NDArray[np.float32]
@@ -71,6 +72,7 @@ class Head(Clock):
     left_bin: Annotated[NDArray[np.int32], ("<i4", MAX_PERIODS)]
     bin_centre: PerPeriod
     founding_bar: Float
+    echo: Float  # The highest recent score, fading.
     recent: PerLane  # Running means of the features' verdicts.
 
 
@@ -89,14 +91,18 @@ class Feature(Clock):
     negative: Byte  # It has been below 0 in the user's units.
     accepting: Byte  # An operator has said that its present level is normal.
     cycle_side: Byte
+    alike_periods: Byte  # In a row.
+    high: Byte  # Its cycle has risen, and not yet fallen.
     mean: Double
     level: Double
+    line: Double  # A straight line through the level's long past, at the last point.
     anchor: Double  # How far the level moved while the shortest season was first learned.
     last: Double
     expected: Double  # Of the last point, for people to look at; so is `spread`.
     held_offset: Double
     held_base: Float
     trend: Float
+    line_slope: Float
     held_growth: Float
     shift_error: Float
     gain_error: Float
@@ -130,16 +136,15 @@ class Feature(Clock):
     miss: PerPeriod
     agreement: PerPeriod
     strength: PerPeriod
+    distrust: PerPeriod
     was_sure: PerPeriod
     # The cycle, and its shapes.
     period: Float
+    last_period: Float
     irregularity: Float
     phase: Float
-    spell: Float  # Points since it rose if positive; since it fell if negative.
     cycle: Annotated[Floats, ("<f4", CYCLE_BINS)]
     window: PerLane
-    block_sum: Float
-    block_count: Float
     shape_gap: Float
     shape_spread: Float
     shape_mass: Float
@@ -166,6 +171,18 @@ class Blame:
     accepted: Byte  # Its change has become the new normal.
 
 
+class Run:
+    """Like bursts on one side. See bursts.py. Places are counts of the feature's points."""
+
+    began: Long
+    last: Long
+    gap: Float  # Between the starts of the last two.
+    peak: Float
+    size: Float  # The peak of the one before.
+    count: Float
+    punctual: Float
+
+
 class Gauge:
     """What is usual for eight signals. See gauges.py."""
 
@@ -180,7 +197,8 @@ class Gauge:
     long_habit: PerSide
     repeated: PerSide
     record: PerSide
-    age: Int
+    points: Int
+    age: Int  # Points since it last started afresh.
     block: Int
     long_block: Int
     held: Int  # Points in the present episode of strain,
@@ -208,6 +226,7 @@ class Model(NamedTuple):
     blames: Records[Blame]
     residuals: Records[Gauge]  # (features,)
     patterns: Records[Gauge]  # (features,)
+    runs: Records[Records[Run]]  # (features, 2): rises, then falls.
     centres: Floats  # (features, clusters)
     batch_sums: Floats  # (features, clusters)
     map: Floats  # (features, units)
@@ -219,6 +238,14 @@ class Model(NamedTuple):
 
 
 Models = tuple[NDArray, ...]  # Each part of `Model`, with a leading row for each key.
+
+
+def aligned(values: NDArray) -> NDArray:
+    """A copy that starts on a cache line, so that no set of lanes straddles two."""
+    space = np.empty(values.nbytes + LINE, np.uint8)
+    copy = np.ndarray(values.shape, values.dtype, space, -space.ctypes.data % LINE)
+    copy[...] = values
+    return copy
 
 
 def padded(count: int) -> int:
@@ -237,6 +264,7 @@ def model_dtype(features: int, clusters: int, units: int, bins: tuple[int, ...] 
         (gauge, ()),
         *[(floats, (count,)) for count in (clusters, clusters, units)],
         *[(kind, (features,)) for kind in (*map(dtype_of, (Feature, Counter, Blame)), gauge, gauge)],
+        (dtype_of(Run), (features, 2)),
         *[(floats, (features, count)) for count in (clusters, clusters, units)],
         (dtype_of(Bin), (features, sum(bins))),
         (floats, (features, SPREAD_BINS * len(bins[:-1]))),

@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from streamer.model.compile import kernel
-from streamer.model.lanes import WIDTH, lanes, larger, load, store, total
-from streamer.model.layout import Floats
+from streamer.model.lanes import WIDTH, Lanes, lanes, larger, load, store, total
+from streamer.model.layout import Floats, aligned
 from streamer.model.plan import Weights
 from streamer.model.work import HIDDEN
 
@@ -22,7 +22,7 @@ WEIGHTS_FILE = Path(__file__).with_name("weights.npz")
 @functools.cache
 def trained() -> Weights:
     with np.load(WEIGHTS_FILE) as arrays:
-        return Weights(*(arrays[name] for name in Weights._fields))
+        return Weights(*(aligned(arrays[name]) for name in Weights._fields))
 
 
 @kernel
@@ -38,17 +38,23 @@ def logit(weights: Floats, inputs: Floats, hidden: Floats) -> float:
 
 @kernel
 def _layer(weights: Floats, at: int, inputs: Floats, outputs: Floats) -> int:
-    """Returns where the next layer's weights start. Four separate sums keep the processor busy."""
-    a, b = load(weights, at), load(weights, at + WIDTH)
-    c, d = load(weights, at + 2 * WIDTH), load(weights, at + 3 * WIDTH)
-    for value in inputs:
-        at += HIDDEN
-        a += load(weights, at) * value
-        b += load(weights, at + WIDTH) * value
-        c += load(weights, at + 2 * WIDTH) * value
-        d += load(weights, at + 3 * WIDTH) * value
+    """Returns where the next layer's weights start. Short chains of sums keep the processor busy."""
+    a, b, c = load(weights, at), load(weights, at + WIDTH), load(weights, at + 2 * WIDTH)
+    at += HIDDEN
+    for quarter in range(len(inputs) // 4):
+        four = inputs[4 * quarter], inputs[4 * quarter + 1], inputs[4 * quarter + 2], inputs[4 * quarter + 3]
+        a += _sum_of_four(weights, at, four)
+        b += _sum_of_four(weights, at + WIDTH, four)
+        c += _sum_of_four(weights, at + 2 * WIDTH, four)
+        at += 4 * HIDDEN
     store(outputs, 0, larger(a, 0))
     store(outputs, WIDTH, larger(b, 0))
     store(outputs, 2 * WIDTH, larger(c, 0))
-    store(outputs, 3 * WIDTH, larger(d, 0))
-    return at + HIDDEN
+    return at
+
+
+@kernel
+def _sum_of_four(weights: Floats, at: int, inputs: tuple[float, float, float, float]) -> Lanes:
+    return (load(weights, at) * inputs[0] + load(weights, at + HIDDEN) * inputs[1]) + (
+        load(weights, at + 2 * HIDDEN) * inputs[2] + load(weights, at + 3 * HIDDEN) * inputs[3]
+    )

@@ -7,11 +7,12 @@ from streamer.model import gauges, kmeans, scaler, som
 from streamer.model.compile import kernel
 from streamer.model.layout import Floats, Model
 from streamer.model.prototypes import nearest
-from streamer.model.signals import CLUSTER, VALUE
+from streamer.model.signals import CENTRE, CLUSTER, VALUE
 from streamer.model.work import Work
 
 FARTHEST = 10.0  # Deviations. One wild feature must not decide where the others belong.
 NEAR = 0.01  # Squared deviations for each feature: a point this near to a centre founds no cluster.
+ASTRAY = 2.5  # Times the habitual peak of the distance to the nearest centre.
 MASS_SPAN = 8192  # Points between fadings of the masses.
 
 MAP_RATE, MAP_RATE_FLOOR, MAP_RATE_POINTS = 0.5, 0.01, 10.0
@@ -49,6 +50,11 @@ def locate(model: Model, work: Work, grid: Floats) -> Placement:
     cluster, to_centre, to_crowd = nearest(model.centres, model.masses, work.point, work.weights, 0.1 * width)
     cell, to_map, _ = nearest(model.map, grid[som.IN_USE], work.point, work.weights, 0.0)
     return Placement(width, cluster, cell, float(to_centre), float(to_crowd), float(to_map), to_mean)
+
+
+@kernel
+def is_astray(model: Model, place: Placement) -> bool:
+    return place.width > 1 and place.to_centre > place.width * (ASTRAY * model.gauge.long_habit[CENTRE]) ** 2
 
 
 @kernel

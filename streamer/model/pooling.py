@@ -1,12 +1,11 @@
 """From the features' logits, and the point's place among the prototypes, to the logit of the point.
 
-It starts from the worst feature's logit or, among many features, the mean of the worst four. The
-point's network corrects that, except for wide series in time, where the plain mean carries over better
-from generated systems to real ones. In any case one feature counts as far as it stands out of what the
-worst usually is, so no number of calm features can hide a wild one.
+Trouble is broad or narrow. The broad logit pools all the features. A narrow one counts as far as it stands
+out of what the worst feature usually is, so no number of calm features can hide a wild one. Rows
+with no times may have no order either, and there the point's network weighs whatever is no alarm yet.
 """
 
-from streamer.model import evidence, gauges, network, pace
+from streamer.model import context, gauges, network
 from streamer.model.compile import kernel
 from streamer.model.evidence import CALMEST
 from streamer.model.gauges import size_of
@@ -15,39 +14,80 @@ from streamer.model.layout import Floats, Model
 from streamer.model.places import Placement
 from streamer.model.plan import Weights
 from streamer.model.prototypes import POSITIONS
-from streamer.model.signals import BASE, CENTRE, CROWD, FAST, SLOW, VALUE, WORST
+from streamer.model.signals import BASE, CENTRE, CROWD, FAST, MEAN, SLOW, VALUE, WORST
 from streamer.model.work import GAUGE_INPUTS, Work
 
-WIDE = 12  # Features.
-LONE_MARGIN, LEAST_LOSS, MOST_LOSS = 3.0, 1.0, 7.0  # A lone logit loses the worst's habit and this margin.
+BROAD_GAIN = 0.45  # Logits for each doubling of the features, since their mean grows steadier.
+MOST_LOSS = 7.0  # A narrow logit loses twice the habitual peak of the worst, up to this.
+# A feature that stays out of bounds loses so much more by so many points. Its strain keeps the incident open.
+STALE_LOSS, STALE_POINTS = 1.5, 24
+SHORTFALL = 3.0  # Each logit that a narrow one is short of an alarm counts as this many.
 RECENT_RATES = (1 / 3, 1 / 12, 1 / 48, 1 / 400) * 2  # For the worst feature, and for all.
 FARTHEST = 1e4  # Squared deviations for each feature.
 
 # Where each part of the context starts among the point's inputs, and those that come from the prototypes.
 LOGITS, COUNTS, RECENT, WORST_FEATURE = range(GAUGE_INPUTS, GAUGE_INPUTS + 4 * WIDTH, WIDTH)
 PLACE = (COUNTS + 4, COUNTS + 5, COUNTS + 6)
-LOGIT, ODDS, BASE_SIZE, FAST_SIZE, ALARMED, UNEASY, DISORDER = range(7)  # Means over the features.
+LOGIT, ODDS, BASE_SIZE, FAST_SIZE, ALARMED, UNEASY, DISORDER, CHANCE = range(WIDTH)  # Means over features.
 
 
 @kernel
 def weigh(model: Model, work: Work, weights: Weights, place: Placement, row: int, timed: bool) -> float:
-    head, look, inputs, means = model.head, work.whole[0], work.point_inputs[row], work.hidden
-    worst, top, second, third, fourth = _rank(work, place.width, means)
-
+    look, inputs, means = work.whole[0], work.point_inputs[row], work.hidden
+    worst = _summarise(work, place.width, means)
+    top = work.readings[worst].logit
     distances = lanes((place.to_centre, place.to_crowd, place.to_map, place.to_mean, 0.0, 0.0, 0.0, 0.0))
     verdicts = lanes((0.0, 0.0, 0.0, 0.0, _odds(top), means[ODDS], means[BASE_SIZE], means[FAST_SIZE]))
     store(look.signal, 0, sqrt(smaller(distances / place.width, FARTHEST)) + verdicts)
     store(look.known, 0, lanes(1))
-    gauges.measure(model.gauge, look, lanes(0.01), inputs, 0)
+    gauges.measure(model.gauge, look, lanes(0.01), inputs, 0, not timed)
     if place.width == 1:
         return top
 
-    start = (top + second + third + fourth) / 4 if place.width >= WIDE else top
-    loss = max(LEAST_LOSS, min(2 * first(log2(lanes(look.habit[WORST]))) + LONE_MARGIN, MOST_LOSS))
-    if timed and place.width >= WIDE:
-        return max(start, top - loss)
-    held = min(model.gauge.held, 16)
-    store(inputs, LOGITS, lanes((start, top, second, fourth, means[LOGIT], held, means[DISORDER], timed)))
+    loss = max(0.0, min(2 * _logit(look.habit[WORST]), MOST_LOSS))
+    broad = _logit(means[CHANCE] / (1 - means[CHANCE])) + BROAD_GAIN * first(log2(lanes(place.width)))
+    narrow = _narrow(model, work, loss)
+    pooled = max(broad, narrow - (SHORTFALL - 1) * max(weights.levels[3] - narrow, 0))
+    if timed:
+        return pooled
+    logits = top, broad, narrow, loss, means[LOGIT], min(model.gauge.held, 16), means[DISORDER], 0.0
+    store(inputs, LOGITS, lanes(logits))
+    _add_context(model, work, place, worst, row)
+    logit = network.logit(weights.point, inputs, work.hidden)
+    return max(logit, pooled) if pooled >= weights.levels[3] else logit
+
+
+@kernel
+def _summarise(work: Work, width: int, means: Floats) -> int:
+    """Fill in `means`, and return the worst feature."""
+    sums, worst = lanes(0), -1
+    for j in range(len(work.point)):
+        if work.weights[j]:
+            logit, sizes, scale = work.readings[j].logit, work.residuals[j].size, work.residuals[j].scale
+            worst = j if worst < 0 or logit > work.readings[worst].logit else worst
+            odds, disorder = _odds(logit), min(scale[FAST] / scale[VALUE], 1.2)
+            chance = odds / (1 + odds)
+            sums += lanes((logit, odds, sizes[BASE], sizes[FAST], logit > 0, logit > -4, disorder, chance))
+    store(means, 0, sums / width)
+    return worst
+
+
+@kernel
+def _narrow(model: Model, work: Work, loss: float) -> float:
+    """The worst feature less the loss or, if that is more, the worst four less a small part of it."""
+    top = second = third = fourth = CALMEST
+    for j in range(len(work.point)):
+        if work.weights[j]:
+            held = min(max(model.residuals[j].held, model.patterns[j].held), STALE_POINTS)
+            logit = work.readings[j].logit - loss * held * (STALE_LOSS / STALE_POINTS)
+            fourth, third = max(fourth, min(third, logit)), max(third, min(second, logit))
+            second, top = max(second, min(top, logit)), max(top, logit)
+    return max(top - loss, (top + second + third + fourth - 0.25 * loss) * 0.25)
+
+
+@kernel
+def _add_context(model: Model, work: Work, place: Placement, worst: int, row: int) -> None:
+    head, look, inputs, means = model.head, work.whole[0], work.point_inputs[row], work.hidden
     counts = (
         place.width,
         head.seen,
@@ -56,10 +96,10 @@ def weigh(model: Model, work: Work, weights: Weights, place: Placement, row: int
         1000 * model.masses[place.cluster] / min(head.learned + 1, 10_000),
         4 * look.signal[CROWD],
         4 * look.signal[CENTRE],
-        min(pace.points_in(head, pace.DAY), 4000) * timed,
+        4 * look.signal[MEAN],
     )
     store(inputs, COUNTS, size_of(lanes(counts)))
-    recent, now = load(head.recent, 0), where(lanes(POSITIONS) < WIDTH // 2, _odds(top), means[ODDS])
+    recent, now = load(head.recent, 0), where(lanes(POSITIONS) < WIDTH // 2, look.signal[WORST], means[ODDS])
     store(inputs, RECENT, log2(recent + 0.01))
     store(head.recent, 0, recent + (smaller(now, 2) - recent) * lanes(RECENT_RATES))
     own = work.feature_inputs[row, worst]
@@ -69,34 +109,19 @@ def weigh(model: Model, work: Work, weights: Weights, place: Placement, row: int
         own[gauges.TO_RECORD + SLOW],
         own[gauges.TO_RECORD + BASE],
         own[gauges.RECENT_SIZE + SLOW],
-        own[evidence.RELATIVE_CHANGE],
-        own[evidence.WILDNESS],
-        own[evidence.HELD],
+        own[context.RELATIVE_CHANGE],
+        own[context.WILDNESS],
+        own[context.HELD],
     )
     store(inputs, WORST_FEATURE, lanes(measures))
-    return max(start + network.logit(weights.point, inputs, work.hidden), top - loss)
-
-
-@kernel
-def _rank(work: Work, width: int, means: Floats) -> tuple[int, float, float, float, float]:
-    """The worst feature and the four highest logits. Fills in `means`."""
-    top = second = third = fourth = CALMEST
-    sums, worst = lanes(0), -1
-    for j in range(len(work.point)):
-        if work.weights[j]:
-            logit, sizes, scale = work.readings[j].logit, work.residuals[j].size, work.residuals[j].scale
-            worst = j if logit > top or worst < 0 else worst
-            fourth, third = max(fourth, min(third, logit)), max(third, min(second, logit))
-            second, top = max(second, min(top, logit)), max(top, logit)
-            disorder = min(scale[FAST] / scale[VALUE], 1.2)
-            sums += lanes(
-                (logit, _odds(logit), sizes[BASE], sizes[FAST], logit > 0, logit > -4, disorder, 0.0)
-            )
-    store(means, 0, sums / width)
-    return worst, top, second, third, fourth
 
 
 @kernel
 def _odds(logit: float) -> float:
     """Damped, so that means over features and over time are not all in one of them."""
     return first(exp2(lanes(0.5 * logit)))
+
+
+@kernel
+def _logit(odds: float) -> float:
+    return 2 * first(log2(lanes(odds)))

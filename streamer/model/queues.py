@@ -86,6 +86,7 @@ def model_at(m: Models, slot: int) -> Model:
         m[0][slot], m[1][slot], m[2][slot], m[3][slot], m[4][slot], m[5][slot],
         m[6][slot], m[7][slot], m[8][slot], m[9][slot], m[10][slot], m[11][slot],
         m[12][slot], m[13][slot], m[14][slot], m[15][slot], m[16][slot], m[17][slot],
+        m[18][slot],
     )  # fmt: skip
 
 

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamer.model.compile import kernel
+from streamer.model.lanes import clipped
 from streamer.model.layout import OPENING, Feature
 from streamer.model.work import Reading
 
@@ -44,7 +45,7 @@ def open_with(feature: Feature, value: float) -> None:
     feature.spread_power, feature.cycle_side = 0.5, 1
     if feature.unit:
         last = (value - feature.origin) / feature.unit
-        feature.last = max(-LIMIT, min(last, LIMIT))
+        feature.last = clipped(last, LIMIT)
 
 
 @kernel
@@ -54,12 +55,12 @@ def normalise(feature: Feature, reading: Reading) -> None:
     if not feature.unit:
         feature.unit = abs(offset)
     per_unit = min(1 / feature.unit, 1e300) if feature.unit else 0.0
-    value = max(-LIMIT, min(offset * per_unit, LIMIT))
+    value = clipped(offset * per_unit, LIMIT)
     step, size = abs(value - feature.last), abs(reading.observed) * per_unit
     if step > SINGLE_ROUNDING * size:
         feature.resolution = max(min(feature.resolution, step), FINEST)
     reading.value = value if step > ROUNDING * size else feature.last
-    reading.zero = max(-1e15, min(-feature.origin * per_unit, 1e15))
+    reading.zero = clipped(-feature.origin * per_unit, LIMIT)
 
 
 @kernel

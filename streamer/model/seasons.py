@@ -8,8 +8,9 @@ far off its last visits went, so what keeps a schedule is expected even where a 
 
 from collections.abc import Sequence
 
+from streamer.model import pace
 from streamer.model.compile import kernel
-from streamer.model.lanes import exp2, first, lanes, log2
+from streamer.model.lanes import clipped, exp2, first, lanes, log2
 from streamer.model.layout import NO_TIME, SPREAD_BINS, Bin, Feature, Head, Model, Records
 from streamer.model.plan import Options
 from streamer.model.signals import FAST
@@ -67,6 +68,8 @@ def locate(model: Model, options: Options, slots: Records[Slot], time: int) -> N
             beside = here + 1 if blend > 0 else here - 1
             beside += bins * ((beside < 0) - (beside == bins))
             slot.blend = abs(blend)
+            slot.visit = pace.points_in(head, length / SPREAD_BINS)
+            slot.visits_per_point = 1 / (slot.visit * SPREAD_BINS + 1)
             slot.spread = period * SPREAD_BINS + min(int(share * SPREAD_BINS), SPREAD_BINS - 1)
         slot.here, slot.beside = here + options.first_bin[period], beside + options.first_bin[period]
         if slot.here != head.bin[period] and not options.frozen:
@@ -114,24 +117,30 @@ def predict(
 
 @kernel
 def collect(
-    feature: Feature, options: Options, slots: Records[Slot], reading: Reading, former: float
+    feature: Feature, options: Options, slots: Records[Slot], reading: Reading, former: float, cyclic: float
 ) -> None:
-    """Add the reading to the bins being filled. `former` is its value as if no change had been accepted.
+    """Add the reading to the bins being filled. `cyclic` is the part of it that is no season's.
 
-    A change that is younger than a period may be part of that period's course, so it counts in full.
-    An older one is left out until it is accepted.
+    `former` is its value as if no change had been accepted. A change that is younger than a period may be
+    part of that period's course, so it counts in full. An older one is left out until it is accepted.
     """
     for period in range(options.periods):
         if slots[period].here < 0:
             continue
         young = abs(float(feature.time) - feature.departed) < options.period[period]
         if young or feature.unsettled:
-            error = (former if young else reading.value) - reading.base
+            error = (former if young else reading.value) - reading.base - cyclic
             feature.bin_sum[period] += error + reading.season_error[period]
             feature.bin_count[period] += 1
             feature.bin_peak[period] = max(feature.bin_peak[period], abs(reading.residual))
         if reading.visits[period] < SURE_VISITS:
             return  # Longer periods wait, or they would learn the same thing.
+
+
+@kernel
+def forget(bins: Records[Bin]) -> None:
+    for visited in bins:
+        visited.visits = visited.streak = visited.last_peak = visited.usual_peak = 0
 
 
 @kernel
@@ -147,8 +156,8 @@ def _anchor(feature: Feature, period: int) -> float:
 @kernel
 def _trust(feature: Feature, period: int, part: float) -> float:
     """A profile counts as far as it has predicted well. A part that dwarfs its misses counts anyway."""
-    trust = max(0.0, min((feature.agreement[period] + 1) / (feature.strength[period] + 1), MOST_TRUST))
-    return trust + max(1 - trust, 0) * part * part / (part * part + 16 * feature.miss[period] ** 2 + 1e-30)
+    distrust, square = feature.distrust[period], part * part
+    return 1 - distrust + max(distrust, 0) * square / (square + 16 * feature.miss[period] ** 2 + 1e-30)
 
 
 @kernel
@@ -164,18 +173,25 @@ def _close(feature: Feature, visited: Bin, period: int, bins: int, noise: float)
         return
     part, miss = visited.mean - _anchor(feature, period), max(feature.miss[period], 0.5 * noise)
     limit = ODD_MISSES * miss + ODD_SHARE * abs(part) * (visited.visits < SURE_VISITS)
-    clipped, side = max(-limit, min(error, limit)), (error > limit) - (error < -limit)
+    change, side = clipped(error, limit), (error > limit) - (error < -limit)
 
     feature.closed[period] = min(feature.closed[period] + 1, REMEMBERED_PERIODS * bins)
     feature.miss[period] += (min(abs(error), 4 * miss) - feature.miss[period]) / feature.closed[period]
     kept, weight = 1 - 1 / (REMEMBERED_PERIODS * bins), part / (part * part + 4 * miss * miss + 1e-30)
-    feature.agreement[period] = kept * feature.agreement[period] + weight * (part + clipped) + 1e-20
+    feature.agreement[period] = kept * feature.agreement[period] + weight * (part + change) + 1e-20
     feature.strength[period] = kept * feature.strength[period] + weight * part + 1e-20
+
+    trust = (feature.agreement[period] + 1) / (feature.strength[period] + 1)
+    feature.distrust[period] = 1 - max(0.0, min(trust, MOST_TRUST))
 
     visited.streak = visited.streak + side if visited.streak * side > 0 else side
     if side and (visited.visits < SURE_VISITS or abs(visited.streak) >= NEW_SCHEDULE):
         visited.mean, visited.streak = visited.mean + error, 0
         visited.visits = min(visited.visits, SURE_VISITS)
+    elif visited.visits < SURE_VISITS and abs(error) > max(ODD_SHARE * abs(part), noise):
+        # They agree only loosely, so keep the median of the two and no season: one may hold a fault.
+        visited.mean += max(min(-part, 0), min(error, max(-part, 0)))
+        visited.visits = SURE_VISITS
     else:
         visited.visits = min(visited.visits + 1, REMEMBERED_VISITS)
-        visited.mean += clipped / visited.visits
+        visited.mean += change / visited.visits

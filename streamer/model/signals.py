@@ -18,13 +18,17 @@ from streamer.model.lanes import WIDTH
 (
     SHIFT,  # The mean of the last few residuals.
     DRIFT,  # The mean of the last few dozen.
-    LEVEL,  # The level less the long mean.
+    LEVEL,  # The level less the line through its long past.
     ROUGHNESS,  # Recent steps against usual ones.
     FLAT,  # How long the value has not changed.
-    SPELL,  # How long the cycle has been high or low, in periods.
+    LATENESS,  # How late the cycle's next rise is, in periods.
     SHAPE,  # The distance from the last stretch to the nearest prototype of shapes.
     ODD_SHAPE,  # The same, over that prototype's own spread.
 ) = range(WIDTH)
+
+# How much a scale favours recent points. A forecast improves as it learns, so its early errors must fade.
+RESIDUAL_HASTE = (1.0, 3.0, 3.0, 3.0, 3.0, 3.0, 1.0, 3.0)
+PATTERN_HASTE = (3.0, 3.0, 1.0, 1.0, 1.0, 3.0, 3.0, 3.0)
 
 # Of the point as a whole: its distances to the prototypes and the mean, then the features' verdicts.
 CENTRE, CROWD, MAP, MEAN, WORST, BREADTH, BASE_SIZE, FAST_SIZE = range(WIDTH)

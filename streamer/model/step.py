@@ -6,7 +6,9 @@ import numpy as np
 
 from streamer.batch import ADAPTED, RESOLVED, Verdicts
 from streamer.model import (
+    bursts,
     changes,
+    context,
     counters,
     evidence,
     explain,
@@ -14,15 +16,18 @@ from streamer.model import (
     gauges,
     incidents,
     pace,
+    patterns,
     places,
     pooling,
     scaler,
     seasons,
 )
 from streamer.model.compile import kernel
+from streamer.model.lanes import clipped, lanes
 from streamer.model.layout import NO_TIME, Model
 from streamer.model.places import Placement
 from streamer.model.plan import Plan, Rows
+from streamer.model.signals import PATTERN_HASTE, RESIDUAL_HASTE, SLOW
 from streamer.model.work import Work
 
 LARGEST = 1e280
@@ -42,6 +47,8 @@ def step(model: Model, plan: Plan, work: Work, rows: Rows, row: int, out: Verdic
     if head.seen <= head.warm_up:
         head.warm_up = pace.warm_up(head)
     warm = head.seen >= head.warm_up
+    if warm and time != NO_TIME:  # Rows with no times may have no order.
+        score = evidence.with_echo(head, score)
     if warm:
         out.score[row], out.cluster[row], out.cell[row] = score, place.cluster, place.cell
     if warm and len(out.expected):
@@ -86,7 +93,7 @@ def _read(model: Model, plan: Plan, work: Work, rows: Rows, row: int, out: Verdi
                 out.observed[row, column] = value
             value = math.nan if support < 0 else value
         there = math.isfinite(value)
-        work.readings[j].observed = max(-LARGEST, min(value, LARGEST)) if there else math.nan
+        work.readings[j].observed = clipped(value, LARGEST) if there else math.nan
         any_value |= there
     return any_value
 
@@ -107,10 +114,13 @@ def _weigh(
     place = places.locate(model, work, plan.grid)
     if not place.width:
         return place, 0.0
+    astray = places.is_astray(model, place)
     for j in range(len(work.point)):
         if work.weights[j]:
             forecast.measure(model, options, work, j, model.centres[j, place.cluster], row)
-            evidence.weigh(model, work, plan.weights, j, row, timed)
+            patterns.measure(model, work, j, row, not options.frozen)
+            context.describe(model, work, j, row, timed)
+            evidence.weigh(model, work, plan.weights, j, row, astray)
             size += math.sqrt(work.readings[j].size) / place.width
     logit = pooling.weigh(model, work, plan.weights, place, row, timed)
     return place, evidence.score(logit, size * size, plan.weights.levels)
@@ -123,27 +133,29 @@ def _learn(model: Model, plan: Plan, work: Work, place: Placement) -> None:
     for j in range(len(work.point)):
         feature, reading = model.features[j], work.readings[j]
         if work.weights[j]:
-            for gauge, look in (
-                (model.residuals[j], work.residuals[j]),
-                (model.patterns[j], work.patterns[j]),
+            for gauge, look, haste in (
+                (model.residuals[j], work.residuals[j], RESIDUAL_HASTE),
+                (model.patterns[j], work.patterns[j], PATTERN_HASTE),
             ):
                 gauges.follow(gauge, look)
                 if learning:
-                    gauges.learn(gauge, look, span)
+                    gauges.learn(gauge, look, span, lanes(haste))
             if learning:
                 forecast.learn(model, options, work, j)
+            bursts.follow(model.runs[j], feature, reading, work.residuals[j].scale[SLOW], learning)
             forecast.follow(feature, reading, work.residuals[j])
             if learning:
                 changes.watch(model, work, j, options.adapt_after)
         elif learning and not math.isnan(reading.observed):
             scaler.open_with(feature, reading.observed)
-            gauges.start(model.residuals[j], feature.usual_step)
-            gauges.start(model.patterns[j], feature.usual_step)
+            if scaler.is_open(feature):
+                gauges.start(model.residuals[j], feature.usual_step)
+                gauges.start(model.patterns[j], feature.usual_step)
     model.head.seen += learning
     if place.width:
         gauges.follow(model.gauge, whole)
     if place.width and learning:
-        gauges.learn(model.gauge, whole, span)
+        gauges.learn(model.gauge, whole, span, lanes(1))
         if model.gauge.held > changes.span_of(model.head, model.gauge.held, options.adapt_after):
             gauges.relearn(model.gauge, gauges.strained(model.gauge))
         places.learn(model, work, plan.grid, options.clusters, place)

@@ -16,13 +16,14 @@ from streamer.model.layout import (
     PerLane,
     PerPeriod,
     Records,
+    aligned,
     dtype_of,
 )
 
-GAUGE_INPUTS = 7 * WIDTH
-FEATURE_INPUTS = 2 * GAUGE_INPUTS + 4 * WIDTH
+MAIN_INPUTS, GAUGE_INPUTS = 4 * WIDTH, 7 * WIDTH  # A gauge's main measures, and all of them.
+FEATURE_INPUTS = GAUGE_INPUTS + MAIN_INPUTS + 5 * WIDTH
 POINT_INPUTS = GAUGE_INPUTS + 4 * WIDTH
-HIDDEN = 4 * WIDTH
+HIDDEN = 3 * WIDTH
 
 
 class Look:
@@ -51,8 +52,14 @@ class Reading:
     doubt: Double  # What a season that is not yet sure would add.
     residual: Double
     spread: Double  # How many times wider than usual the noise is now.
+    widest: Double  # The same, for a value as far out as this time usually brings.
     level_ratio: Double  # The forecast over the mean, on a log scale.
+    floor: Double  # No scale is taken as smaller.
+    span: Double  # Of its level.
     season_slope: Double
+    cycle_bin: Long
+    next_cycle_bin: Long
+    cycle_blend: Double
     season_error: PerPeriod  # What shrinking and doubt have left out of each period's part.
     visits: PerPeriod
     last_peak: PerPeriod
@@ -73,6 +80,8 @@ class Slot:
     beside: Long
     spread: Long
     blend: Double  # How much of the way to the bin beside.
+    visit: Double  # Points in one visit to a bin of the spread,
+    visits_per_point: Double  # and the visits that it gets for each point.
 
 
 class Work(NamedTuple):
@@ -103,6 +112,6 @@ def workspace(features: int, rows: int = 1) -> Work:
     )
     floats = features, features, HIDDEN, (rows, features, FEATURE_INPUTS), (rows, POINT_INPUTS)
     return Work._make(
-        [np.zeros(count, dtype_of(record)) for record, count in records]
+        [aligned(np.zeros(count, dtype_of(record))) for record, count in records]
         + [np.zeros(shape, np.float32) for shape in floats]
     )

@@ -98,7 +98,7 @@ def _carry_feature(old: np.void, new: np.void, points: int) -> None:
     new["mean"], new["variance"], new["points"] = mean, variance[VALUE], min(points, old["count"][VALUE])
     new["resolution"] = np.sqrt(12 * old["variance_floor"])
     new["negative"] = old["origin"] + old["unit"] * old["low"][VALUE] < -1e-3 * old["unit"]
-    new["opened"] = layout.OPENING
+    new["opened"], new["line"] = layout.OPENING, new["level"]
     new["usual_miss"] = new["irregularity"] = new["cycle_side"] = 1
 
 
@@ -119,7 +119,7 @@ def _carry_gauges(old: np.void, residuals: np.void, patterns: np.void) -> None:
     records[:, signals.RATIO], residuals["count"][signals.RATIO], residuals["scale"][signals.RATIO] = 0, 0, 1
     residuals["record"] = residuals["repeated"] = records.ravel()
     residuals["long_habit"] = records.ravel() / gauges.BOUND_HABITS
-    residuals["age"] = CARRIED_COUNT
+    residuals["age"], residuals["points"] = CARRIED_COUNT, old["count"][VALUE]
     patterns["scale"] = max(residuals["scale"][signals.BASE], 1)
 
 

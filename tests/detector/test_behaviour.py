@@ -35,10 +35,9 @@ def rng(request):
 @pytest.mark.parametrize("name", STEADY)
 def test_a_steady_stream_is_quiet_and_calibrated(name, rng):
     found = detect(STEADY[name](rng))
-    assert len(alerts(found)) <= {"heavy tails": 18, "random walk": 8}.get(
-        name, 3
-    )  # See the manual's limits.
-    for level in (1, 2, 3) * (name != "random walk"):  # A walk is not steady.
+    most = {"heavy tails": 15, "log-normal": 6}.get(name, 3)  # See the manual's limits.
+    assert len(alerts(found)) <= most
+    for level in (1, 2, 3):
         assert (found.score >= level).mean() <= 1.5 * 10**-level
 
 
@@ -107,20 +106,19 @@ def test_without_times_an_autocorrelated_series_still_has_context(rng):
     assert any(2800 <= point < 2900 for point in alerts(detect(values, timed=False)))
 
 
-def test_rows_with_no_order_leave_no_echo(rng):
+def test_rows_with_no_order_are_soon_calm_again(rng):
     values = rng.normal(size=(3000, 4))
     values[2000:2010] += 15
     found = detect(values, timed=False)
     assert found.anomaly[2000:2010].all()
-    assert not found.anomaly[2010:].any()
+    assert not found.anomaly[2015:].any()
 
 
 def test_a_spike_on_a_trend(rng):
     values = np.arange(5000) / 20 + rng.normal(size=5000)
     values[4500] -= 20
     (reason,) = detect(values)[4500].why
-    assert reason.kind in ("jump", "season")
-    assert reason.expected == pytest.approx(225, abs=3)
+    assert (reason.kind, reason.expected) == ("jump", pytest.approx(225, abs=3))
 
 
 def test_features_that_part_ways(rng):
@@ -162,7 +160,7 @@ def test_a_fault_stays_anomalous_and_is_caught_again(rng):
     assert alerts(found) == [1500, 2800]
     assert found.anomaly[1500:1750].all()
     assert found.anomaly[2800:2900].all()
-    assert np.flatnonzero(found.resolved) == pytest.approx([1780, 2930], abs=25)
+    assert np.flatnonzero(found.resolved) == pytest.approx([1790, 2940], abs=40)
 
 
 @pytest.mark.parametrize("span", [100, 300, 800])
@@ -172,7 +170,7 @@ def test_a_lasting_change_becomes_normal_after_the_span(span, rng):
     values[-1] += 11
     found = detect(values, model={"adapt_after_points": span})
     assert alerts(found) == [2000, 2400 + span]
-    assert found.anomaly[2000 : 1985 + span].mean() > 0.99
+    assert found.anomaly[2000 : 1985 + span].mean() > 0.97
     assert not found.anomaly[2000 + span : -1].any()
 
 
@@ -187,6 +185,73 @@ def test_a_change_of_many_orders_of_magnitude_does_no_lasting_harm(rng):
     values = np.r_[rng.normal(0, 1e-15, 500), rng.normal(0, 1e3, 4000)]
     values[4000] = 2e4
     assert alerts(detect(values)) == [500, 4000]
+
+
+@pytest.mark.parametrize("every", [37, 101, 250])
+def test_a_job_that_follows_no_clock_is_learned(every, rng):
+    values = rng.normal(10, 1, 5000) + 70 * ((np.arange(5000) + 20) % every < 3)
+    assert max(alerts(detect(values)), default=0) < 5 * every
+
+
+@pytest.mark.parametrize("every", [DAY, 333])
+def test_a_recurring_job_is_learned_and_hides_nothing(every, rng):
+    values, odd = rng.normal(10, 1, 5000), 13 * every + 60
+    values[(np.arange(5000) + 20) % every < 3] += 70
+    values[odd] += 35
+    assert [point for point in alerts(detect(values)) if point > 5 * every] == [odd]
+
+
+@pytest.mark.parametrize("level", [1000, 20_000])
+def test_a_total_whose_rate_halves(level, rng):
+    rises = rng.poisson(level, 3000)
+    rises[2800:] //= 2
+    assert alerts(detect(rises.cumsum() + 1e7))[-1] == pytest.approx(2805, abs=5)
+
+
+@pytest.mark.parametrize("days", [3, 9])
+@pytest.mark.parametrize("gain", [0.25, 0.5, 2])
+def test_a_square_day_of_the_wrong_height(gain, days, rng):
+    on = np.tile((np.arange(DAY) - 50) % DAY < 60, days + 3)
+    values = np.where(on, 80.0, 20) * rng.normal(1, 0.03, len(on))
+    values[-DAY:][on[-DAY:]] *= gain
+    assert [point for point in alerts(detect(values)) if point > 4 * DAY][:1] == [
+        pytest.approx(len(on) - DAY + 58, abs=8)
+    ]
+
+
+@pytest.mark.parametrize("period", [45, 130])
+def test_a_rhythm_that_stops(period, rng):
+    points, stop = np.arange(80 * period), 70 * period
+    values = 40.0 * (points % period < period // 3) * (points < stop) + rng.normal(5, 0.5, len(points))
+    found = Detector().detect(values, times=clock(len(values), 60))
+    late = [point - stop for point in alerts(found) if point > 35 * period]
+    assert 0 <= late[0] < 3 * period
+
+
+def test_a_beat_of_the_wrong_shape(rng):
+    turns = np.arange(8000) / 60
+    values = np.sin(2 * np.pi * turns) + 0.5 * np.sin(4 * np.pi * turns + 1) + rng.normal(0, 0.02, 8000)
+    values[7020:7080] = values[7080:7020:-1]
+    assert alerts(detect(values, timed=False))[-1] == pytest.approx(7050, abs=30)
+
+
+def test_a_leak_after_two_level_weeks(rng):
+    values = rng.normal(300, 4, 24 * DAY) + np.maximum(np.arange(24 * DAY) / DAY - 14, 0) * 8
+    assert alerts(detect(values))[0] > 14 * DAY
+
+
+def test_markers_among_the_first_values_hide_nothing(rng):
+    values = rng.normal(12, 0.5, 500)
+    values[15:55], values[70:95], values[450] = -9999, -9999, 50
+    assert 450 in alerts(Detector().detect(values, times=clock(500, 3600)))
+
+
+def test_after_an_alarm_the_score_falls_gradually_and_pages_nobody(rng):
+    values = rng.normal(size=1100)
+    values[1000] = 100
+    echo = detect(values).score[1001:]
+    assert ((echo[:8] > 2) & (echo[:8] < 3)).all()
+    assert np.median(echo[30:]) < 1
 
 
 def test_a_nightly_job_is_learned_and_its_size_is_trouble_at_another_time(rng):

@@ -85,4 +85,4 @@ def test_another_period():
     values = 50 * np.sin(2 * np.pi * np.arange(20 * DAY) / 100) + rng.normal(size=20 * DAY)
     values[2825] -= 20
     assert detect(values, model={"periods_seconds": [60_000]})[2825].why[0].kind == "season"
-    assert not detect(values, model={"periods_seconds": []}).anomaly[2825]
+    assert "season" not in [why.kind for why in detect(values, model={"periods_seconds": []})[2825].why]

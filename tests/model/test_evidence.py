@@ -10,7 +10,7 @@ from streamer.detector.scorer import Scorer
 from streamer.model import counters, evidence, gauges, network, seasons, shapes
 from streamer.model.lanes import WIDTH, exp2, lanes, load, log2, store
 from streamer.model.layout import Counter, Feature, Gauge, dtype_of
-from streamer.model.signals import BASE, STEP
+from streamer.model.signals import BASE, ODD_SHAPE, SHAPE, STEP
 from streamer.model.work import FEATURE_INPUTS, GAUGE_INPUTS, HIDDEN, POINT_INPUTS, Look
 from streamer.settings import Settings
 from tests.detector.series import DAY, batch, wandering
@@ -59,9 +59,9 @@ def gauged(gauge, look, signals):
     store(look[0].known, 0, lanes(1))
     for i in range(len(signals)):
         store(look[0].signal, 0, load(signals[i], 0))
-        gauges.measure(gauge[0], look[0], lanes(1e-6), inputs[i], 0)
+        gauges.measure(gauge[0], look[0], lanes(1e-6), inputs[i], 0, True)
         gauges.follow(gauge[0], look[0])
-        gauges.learn(gauge[0], look[0], SPAN)
+        gauges.learn(gauge[0], look[0], SPAN, lanes(1))
     return inputs
 
 
@@ -69,6 +69,7 @@ def gauged(gauge, look, signals):
 def shape_gaps(feature, values, prototypes, masses, spreads):
     scratch, gaps = np.zeros(HIDDEN, np.float32), np.zeros(len(values))
     for i, value in enumerate(values):
+        feature[0].points, feature[0].since_gap = i, i
         shapes.follow(feature[0], value, prototypes, masses, spreads, scratch, False)
         gaps[i] = feature[0].shape_gap
     return gaps
@@ -142,10 +143,29 @@ def test_the_gap_to_the_nearest_shape_matches_numpy():
     rng = np.random.default_rng(0)
     values, prototypes = rng.normal(size=60), rng.normal(size=(WIDTH, 16)).astype(np.float32)
     gaps = shape_gaps(blank(Feature), values, prototypes, np.ones(16, np.float32), np.ones(16, np.float32))
-    windows = np.lib.stride_tricks.sliding_window_view(values, WIDTH)
+    windows = np.full((len(values), WIDTH), values[0])
+    for i in range(1, len(values)):
+        feeds = np.r_[values[i], windows[i - 1, :-1]]
+        windows[i] = windows[i - 1] + (feeds - windows[i - 1]) * shapes.LINK_RATES
     centred = windows - windows.mean(axis=1, keepdims=True)
     naive = np.sqrt(((centred[:, :, None] - prototypes) ** 2).mean(axis=1).min(axis=1))
-    np.testing.assert_allclose(gaps[WIDTH - 1 :], naive, rtol=1e-4)
+    measured = slice(shapes.FILLING, None, shapes.STRIDE)
+    np.testing.assert_allclose(gaps[measured], naive[measured], rtol=1e-4)
+
+
+def test_the_usual_gap_to_a_shape_is_the_mean_gap():
+    model = model_of(np.random.default_rng(0).normal(size=4000))
+    gaps = model["patterns"]["scale"][0, SHAPE]
+    assert model["features"]["usual_shape_gap"] == pytest.approx(gaps, rel=0.15)
+    assert model["patterns"]["scale"][0, ODD_SHAPE] == pytest.approx(1 / 1.3, rel=0.3)
+
+
+def test_a_run_of_bursts_knows_their_gap_and_size():
+    values = np.random.default_rng(0).normal(size=2000) + 60 * (np.arange(2000) % 170 == 50)
+    model = model_of(values)
+    rises, falls = model["runs"][0]
+    assert (rises["gap"], rises["punctual"], falls["punctual"]) == (170, pytest.approx(10, abs=2), 0)
+    assert model["features"]["unit"] * rises["size"] == pytest.approx(60, rel=0.1)
 
 
 def test_the_day_profile_matches_the_means_of_its_bins():

@@ -8,7 +8,7 @@ from training.streams import stream
 
 
 def test_a_seed_gives_one_stream_and_most_of_it_is_normal():
-    streams = [stream(seed, 0.3) for seed in range(60)]
+    streams = [stream(seed, 0.3, timed=seed < 60) for seed in range(80)]
     np.testing.assert_array_equal(streams[7].values, stream(7, 0.3).values)
     assert {one.kind for one in streams} == {"single", "system", "glitchy", "linked", "table"}
     labels = np.concatenate([one.labels for one in streams])
@@ -21,7 +21,7 @@ def test_weights_fitted_on_a_few_streams_carry_over_to_others():
         examples.joined([examples.of_features(network.trained(), seed) for seed in seeds])
         for seeds in (range(80), range(80, 120))
     )
-    weights = fitting.fit(*taught, 0 * taught.targets, 400, 0.1, 0)
+    weights = fitting.fit(*taught, 400, 0.1, 0)
     logits = fitting.logits(weights, tested.inputs)
     assert roc_auc_score(tested.targets == 1, logits, sample_weight=tested.weights) > 0.9
 
