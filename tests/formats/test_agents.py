@@ -263,3 +263,41 @@ def test_mongodb_changes():
 def test_on_a_topic_a_key_that_mixes_series_is_logged(caplog):
     from_topic(*(f"cpu,host=a,cpu={cpu} idle=1 {EPOCH}" for cpu in (0, 1)), key=("host",))
     assert [record.levelname for record in caplog.records if "of both" in record.message] == ["ERROR"]
+
+
+@pytest.mark.parametrize(
+    ("module", "metricset", "values", "beside"),
+    [
+        ("haproxy", "stat", lambda n: {"stat": {"proxy": {"name": n}, "v": 1}}, {"process": {"pid": 1}}),
+        (
+            "kafka",
+            "partition",
+            lambda n: {"topic": {"name": n}, "v": 1},
+            {"kubernetes": {"pod": {"name": "p"}}},
+        ),
+        ("mongodb", "dbstats", lambda n: {"dbstats": {"db": n, "v": 1}}, {}),
+        ("aws", "cloudwatch", lambda n: {"dimensions": {"InstanceId": n}, "v": 1}, {}),
+        ("windows", "perfmon", lambda n: {"perfmon": {"instance": "_Total", "object": n, "v": 1}}, {}),
+    ],
+)
+def test_metricbeat_parts_the_series_of_one_service(module, metricset, values, beside):
+    first, second, again = from_topic(*(beat(module, metricset, values(n), **beside) for n in "aba")).each(
+        "key"
+    )
+    assert second != first == again
+
+
+def test_the_totals_of_proxies_and_caches_are_suspected():
+    stat = {"in.bytes": 1, "request": {"total": 1, "rate": {"value": 1}}, "session": {"current": 1}}
+    decoded = from_topic(
+        beat("haproxy", "stat", {"stat": stat}),
+        "haproxy,sv=a cli_abort=1i,dcon=1i,scur=1i,req_rate=1i",
+        "memcached get_hits=1i,curr_items=1i,bytes=1i",
+        "mysql commands_select=1i,created_tmp_tables=1i,innodb_page_size=1i",
+    )
+    assert decoded.each("counters") == [
+        {"haproxy.stat.in.bytes", "haproxy.stat.request.total"},
+        {"cli_abort", "dcon"},
+        {"get_hits"},
+        {"commands_select", "created_tmp_tables"},
+    ]

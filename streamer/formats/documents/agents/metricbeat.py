@@ -14,7 +14,8 @@ from streamer.settings.input import Input
 
 # What tells one series of a metricset from another, among the module's own fields.
 OWN_IDENTITY = ("name", "id", "mount_point", "device_name", "interface", "service_name", "instance")
-OTHER_IDENTITY = frozenset({"name", "id", "replica", "vhost"})
+OTHER_IDENTITY = frozenset({"name", "id", "replica", "vhost", "db", "object", "namespace"})
+SELF_NAMING = ("system", "docker", "kubernetes")  # Their process, container or pod is the thing measured.
 _AMOUNTS = ("bytes", "packets", "errors", "dropped")
 _DIRECTIONS = ("rx", "tx", "inbound", "outbound", "net.input", "net.output")
 COUNTERS = Counters(
@@ -32,6 +33,11 @@ COUNTERS = Counters(
         *("*.cgroup.*.ns", "*.cgroup.*.percpu.*", "*.cgroup.blkio.total.*", "*page_faults", "*.pages_[io]*"),
         *(f"mysql.status.{name}" for name in ("aborted.*", "command.*", "connections", "created.*")),
         *(f"mysql.status.{name}" for name in ("handler.*", "opened_tables", "que*", "*requests", "*.reads")),
+        *(f"mysql.status.{name}" for name in ("binlog.cache.*", "threads.created", "innodb.rows.*")),
+        *(
+            f"haproxy.stat.{name}"
+            for name in ("*.bytes", "*.total", "*.errors", "*.denied", "response.http.*")
+        ),
         "rabbitmq.queue.disk.*",
         *(f"prometheus.metrics.{pattern}" for pattern in prometheus.TOTALS),
     )
@@ -82,11 +88,13 @@ def read(described: bool, raw: bytes) -> list[Reading]:
         raise msgspec.ValidationError("no metricset")
     time, values = msgspec.structs.astuple(_decoder_of(module)(raw))
     values = values or {}
-    labels = values.pop("labels", None)
+    labels = values.pop("labels", None) or values.pop("dimensions", None)
     own = values.get(metricset)
     named = list(map(own.get, OWN_IDENTITY)) if type(own) is dict else []
     others: Document = {}
-    if not (whose.process.pid or whose.container.name or whose.kubernetes.pod.name):  # They need no more.
+    if not (
+        module in SELF_NAMING and (whose.process.pid or whose.container.name or whose.kubernetes.pod.name)
+    ):
         _identity(values, "", others)
     series = _series(_encode((whose, named, others, labels)))
     if described:

@@ -20,14 +20,22 @@ from streamer.settings.input import Input
 
 # Telegraf's output does not mark counters, so they are suspected by the input plugin's measurement.
 TOTALS = {
+    "apache": ("Total*", "Uptime"),
     "cpu": ("time_*",),
     "diskio": ("reads", "writes", "*_bytes", "*_time", "merged_*"),
     "docker_container_blkio": ("io_*",),
     "docker_container_cpu": ("usage_total", "usage_system", "usage_in_*", "throttling_*"),
     "docker_container_net": ("rx_*", "tx_*"),
-    "haproxy": ("bin", "bout", "stot", "lbtot", "*_tot", "http_response.*", "[de]re[qs]*", "econ"),
+    "haproxy": (
+        *("bin", "bout", "stot", "lbtot", "*_tot", "http_response.*", "[de]re[qs]*", "[de]con"),
+        *("dses", "*_abort", "comp_*", "intercepted", "wre[td]*", "chkfail", "chkdown", "downtime"),
+    ),
     "kernel": ("context_switches", "interrupts", "processes_forked", "disk_pages_*"),
-    "mysql": ("aborted_*", "bytes_*", "com_*", "connections", "handler_*", "innodb_rows_*", "*que[rs]*s"),
+    "memcached": ("bytes_*", "cmd_*", "total_*", "*_hits", "*_misses", "*_unfetched", "evictions", "uptime"),
+    "mysql": (
+        *("aborted_*", "bytes_*", "com_*", "commands_*", "connections", "connection_errors_*", "created_*"),
+        *("handler_*", "innodb_rows_*", "innodb_pages_*", "innodb_*_written", "*que[rs]*s", "uptime"),
+    ),
     "net": ("bytes_*", "packets_*", "err_*", "drop_*", "icmp*", "ip_[ior]*", "tcp_*s", "udp*"),
     "nginx": ("accepts", "handled", "requests"),
     "nstat": ("*",),
