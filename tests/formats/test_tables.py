@@ -196,3 +196,27 @@ def test_only_the_columns_that_are_learned_show_the_mark(stray, usual, settings,
     rows = [f"97.125,{usual}\n"] * 5
     decoded = from_file("".join(["v,note\n", *rows, f'97.125,"{stray}"\n', *rows]), read_bytes, **settings)
     assert [values["v"] for values in decoded.values] == [97.125] * 11
+
+
+@pytest.mark.parametrize(
+    "below", ["TS,Volts,Deg C\n,Smp,Avg\n", "time,(V),[K]\n", "Ticker,X,X\nDate,,\n"], ids=repr
+)
+def test_rows_under_the_header_neither_name_columns_nor_are_points(below):
+    decoded = from_file(f"timestamp,battery,air\n{below}2026-01-05 00:00,12.5,3\n2026-01-05 00:01,12.5,4\n")
+    assert decoded.values == [{"battery": 12.5, "air": 3}, {"battery": 12.5, "air": 4}]
+
+
+@pytest.mark.parametrize("more", [[], ["d"]])
+@pytest.mark.parametrize(("mark", "lead", "gap"), [(" ", "", "\n"), (";", "# ", "")])
+def test_a_short_first_table_is_not_taken_for_titles(mark, lead, gap, more):
+    def table(names):
+        rows = [mark.join(["box", f"10:00:0{n}", *["1.5"] * len(names)]) for n in range(4)]
+        return "\n".join([lead + mark.join(["host", "time", *names]), *rows, gap])
+
+    with pytest.raises(StreamerError, match="second table"):
+        from_file(table(["a", "b", "c"]) + table(["x", "y", "z", *more]))
+
+
+def test_a_commented_header_may_come_again():
+    decoded = from_file("# Time PID %usr Command\n10:00:01 7 1.5 sh\n\n" * 3)
+    assert (decoded.values, decoded.rejects) == ([{"%usr": 1.5}] * 3, [])

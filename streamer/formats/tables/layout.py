@@ -18,6 +18,7 @@ _NUMBER = re.compile(
 )
 _COMMENT = re.compile(r"# |#(group|datatype|default)[,;\t]")  # The last are InfluxDB's annotations.
 _TIME = re.compile(f"{DATE}|{CLOCK}")
+_UNIT = re.compile(rf"[(\[].*[)\]]|%|(?i:deg.*|volts|meters|percent)|{units.PATTERN}")
 _MISSING = re.compile(MISSING)
 
 
@@ -60,7 +61,7 @@ def find_layout(lines: Sequence[str], settings: Input, *, final: bool) -> Layout
     """None until the lines show it. With `final`, no more will come."""
     numbered = [(at, line) for at, line in _unbroken(lines) if line.startswith("# ") or not is_comment(line)]
     delimiter = _delimiter([line for _, line in numbered], DELIMITERS[settings.format])
-    rows = [(place, cells) for place, line in numbered if any(cells := _uncommented(line, delimiter))]
+    rows = [(place, cells) for place, line in numbered if any(cells := uncommented(line, delimiter))]
     data = [at for at, (place, cells) in enumerate(rows) if _is_data(lines[place], cells)]
     if not data:
         if final and rows and len(rows[0][1]) == len(rows[-1][1]) > 1 and delimiter != SPACES:
@@ -80,6 +81,7 @@ def find_layout(lines: Sequence[str], settings: Input, *, final: bool) -> Layout
     top = rows[data[0]][1]
     if len(top) > width and named == len(top) - top[0].endswith(":"):  # Short rows outnumber those that fit.
         width = len(top)
+    width = _width_of_first_table(rows, data) or width
     data = [at for at in data if len(rows[at][1]) == width]
     first = next(
         at for at in data if not _heads(rows[at][1], [rows[later][1] for later in data if later > at])
@@ -89,7 +91,7 @@ def find_layout(lines: Sequence[str], settings: Input, *, final: bool) -> Layout
     if header := _header(rows[:first], lines, sample):
         place, cells = header
         for below, row in rows[:first]:
-            if below == place + 1 and _are_units(row, sample):
+            if below == place + 1 and (_are_units(row, sample) or _names_index(row, sample)):
                 place = below
         preamble = frozenset(line for line in lines[: place + 1] if line.strip())
         header_row = header_names(settings.columns or cells, settings)
@@ -100,6 +102,15 @@ def find_layout(lines: Sequence[str], settings: Input, *, final: bool) -> Layout
     return Layout(
         delimiter, settings.columns or _invented_names(sample), frozenset(lines[:start]), start, open_ended
     )
+
+
+def _width_of_first_table(rows: list[tuple[int, list[str]]], data: list[int]) -> int:
+    """Rows with times under a header are a table and no titles, however long the one after them. Or 0."""
+    for (_, header), (_, one), (_, two) in (rows[at - 1 : at + 2] for at in data if 0 < at < len(rows) - 1):
+        timed = all(len(cells) == len(header) and any(map(_TIME.match, cells)) for cells in (one, two))
+        if timed and len(header) > 2 and all(map(is_word, header[1:])):
+            return len(header)
+    return 0
 
 
 def _invented_names(sample: Sequence[str]) -> tuple[str, ...]:
@@ -134,7 +145,16 @@ def _are_units(row: list[str], sample: list[str]) -> bool:
     return any(is_word(cell) and is_number(below) for cell, below in zip(row, sample, strict=False))
 
 
-def _uncommented(line: str, delimiter: str) -> list[str]:
+def _is_unit(cell: str) -> bool:
+    return bool(_UNIT.fullmatch(cell))
+
+
+def _names_index(row: list[str], sample: list[str]) -> bool:
+    """Whether a row only names the column of times, as pandas writes under a header of several levels."""
+    return is_word(row[0]) and not any(row[1:]) and bool(_TIME.match(sample[0]))
+
+
+def uncommented(line: str, delimiter: str) -> list[str]:
     return cells_of(line.removeprefix("# "), delimiter)
 
 
@@ -197,10 +217,10 @@ def _header(
     """The line that names the columns: above it may be titles, and below it units or gaps."""
     candidates = list(_fitting(above, lines, sample))
 
-    def merit(candidate: tuple[int, list[str]]) -> tuple[int, bool, int]:
+    def merit(candidate: tuple[int, list[str]]) -> tuple[int, bool, int, int]:
         place, cells = candidate
         named = sum(is_word(cell) and bool(re.match(r"%?[^\W\d]|@", cell)) for cell in set(cells))
-        return named, any(map(names.time_rank, cells)), place
+        return named, any(map(names.time_rank, cells)), -sum(map(_is_unit, cells)), place
 
     best = max(candidates, key=merit, default=None)
     return best if best and (any(map(is_word, best[1])) or any(map(is_number, best[1]))) else None

@@ -14,7 +14,7 @@ from streamer.formats.assembly.roles import Roles
 from streamer.formats.numerals import Numerals
 from streamer.formats.points import Column, Fault, Parsed, Rows, as_text, oversized, too_many_fields
 from streamer.formats.tables.cells import SPACES, cells_of, split
-from streamer.formats.tables.layout import Layout, header_names, is_comment, is_number, is_word
+from streamer.formats.tables.layout import Layout, header_names, is_comment, is_number, is_word, uncommented
 from streamer.formats.tables.numbers import TableNumbers
 from streamer.settings.input import Input
 
@@ -111,7 +111,7 @@ class TableParser:
             if at in faults:
                 continue
             line = as_text(raws[at])
-            row = cells_of(line, layout.delimiter)
+            row = uncommented(line, layout.delimiter)
             if header := self._as_header(row):
                 skipped.append(at)
                 repeats.append(at)
@@ -166,12 +166,12 @@ class TableParser:
         return wide | oversized(raws, self._settings.max_record_bytes)
 
     def _heads_another_table(self, row: list[str], raws: Sequence[bytes], at: int) -> bool:
-        """Whether new names stand between an empty line and a row of numbers that fits them."""
+        """Whether new names stand over a row of numbers that fits them, after a gap or like the old."""
         layout = self._layout
         if (
             len(row) < 3
             or not 0 < at < len(raws) - 1
-            or raws[at - 1].strip()
+            or (raws[at - 1].strip() and row[:2] != list(layout.names[:2]))
             or not all(map(is_word, row[1:]))
         ):
             return False
@@ -184,7 +184,7 @@ class TableParser:
     def _as_header(self, cells: list[str]) -> tuple[str, ...] | None:
         """The names in a line that repeats the first header, perhaps in another order or with more."""
         known, header = self._first_names, header_names(cells, self._settings)
-        if any(cells[1:]) and header[1:] == known[1:]:  # sar starts its header with the time.
+        if any(cells[1:]) and header[1:] == known[1:] and not is_word(cells[0]):  # sar starts with the time.
             return known
         if cells[1:] == list(known) and cells[0].endswith(":"):
             return known
