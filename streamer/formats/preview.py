@@ -51,6 +51,8 @@ def of_sample(sample: list[Dated], assembler: Assembler, *, infer_key: bool) -> 
     if infer_key and unkeyed and (sample[0][0].key_fields or _is_troubled(sample)):
         parts = [long_tables.evidence(*dated, assembler.roles) for dated in sample]
         key = long_tables.key_fields(parts, final=True, sorting=ordering.are_calendar(times)) or ()
+    if infer_key and unkeyed and not key:
+        key = _Turns(assembler).key(sample[0])
     if ordering.in_order(times, np.zeros(len(times), np.int32)):
         return Preview(key, True)
     numbering, found = (
@@ -59,6 +61,25 @@ def of_sample(sample: list[Dated], assembler: Assembler, *, infer_key: bool) -> 
     )
     key_index = np.concatenate([numbering.numbers(distinct)[places] for distinct, places in found])
     return Preview(key, ordering.in_order(times, key_index))
+
+
+class _Turns:
+    """Looks for series that take turns among the first points, ever less often as they come."""
+
+    def __init__(self, assembler: Assembler) -> None:
+        self._assembler = assembler
+        self._parts: list[long_tables.Evidence] = []
+        self._seen = self._judged = 0
+
+    def key(self, dated: Dated) -> tuple[str, ...]:
+        if self._seen >= long_tables.TURNS_POINTS or not len(dated[0].records):
+            return ()
+        self._parts.append(long_tables.evidence(*dated, self._assembler.roles, brief=True))
+        self._seen += len(dated[0].records)
+        if self._seen < 1.5 * self._judged:
+            return ()
+        self._judged = self._seen
+        return long_tables.taking_turns(self._parts)
 
 
 def _is_troubled(sample: list[Dated]) -> bool:
@@ -74,6 +95,7 @@ def watched(
     """
     history: list[long_tables.Evidence] = []
     held: list[Dated] = []
+    turns = _Turns(assembler)
     newest, seen, troubled, judged = np.iinfo(np.int64).min, 0, 0, 0
     for dated in stream:
         points, ticks = dated[0], long_tables.ticks(*dated)[1]
@@ -91,6 +113,9 @@ def watched(
             if key:
                 take_key(key)
                 break
+        if key := turns.key(dated):
+            take_key(key)
+            break
         yield from held
         held.clear()
         if points.series or (judged > PATIENCE_POINTS and _is_timed(dated)) or len(history) > WATCHED_POINTS:

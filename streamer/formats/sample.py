@@ -21,6 +21,7 @@ from streamer.settings.input import Input
 RECORDS = 2000
 WAIT_SECONDS = 3.0  # For more of a slow pipe, once it has begun.
 MIN_POINTS_FOR_HINTS = 10
+RESETS_APART = 500  # A total may fall once in so many points.
 
 
 class Sample(NamedTuple):
@@ -101,13 +102,17 @@ def _oddity(name: str, values: NDArray[np.float64], series: NDArray[np.uint32]) 
         setting = f"input.missing = [{marker:.0f}]"
         return f"holds {marker:.0f}, far from its other values. If that means no value: {setting}"
     steps = np.diff(values)[np.diff(series) == 0]
-    if len(steps) < MIN_POINTS_FOR_HINTS - 1 or (values % 1).any():
+    if len(steps) < MIN_POINTS_FOR_HINTS - 1:
         return None
+    counter = f'a counter (counter = true under [features."{name}"])'
+    rises = (steps > 0).mean() > 0.5 and (steps < 0).sum() <= len(steps) // RESETS_APART
+    if (values % 1).any():
+        return f"only rises, like {counter}" if rises else None
     ignore = f"--ignore {name}"
     if steps[0] > 0 and (steps == steps[0]).all():
         return f"rises in equal steps, like a row number or a time. If it is one: {ignore}"
-    if (steps >= 0).all() and (steps > 0).mean() > 0.5:
-        return f'only rises, like an id ({ignore}) or a counter (counter = true under [features."{name}"])'
+    if rises:
+        return f"only rises, like an id ({ignore}) or {counter}"
     coded = names.words(name).rpartition("_")[2] in ("code", "zip", "port", "key", "no", "number", "status")
     digits = np.floor(np.log10(np.abs(values) + 0.5))
     scattered = (

@@ -26,21 +26,25 @@ _QUARTER_OR_WEEK = r"^(?:([0-9]{4})[- ]?(?:Q([1-4])|W([0-5][0-9]))|Q([1-4])[- ](
 # What is surely a date, whatever its field is called.
 DATE = (
     r"^(\d{4}[-/]\d\d?[-/]\d\d?|\d{4}\.\d\d\.\d\d|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d"
-    rf"|(?i:\d\d?[- ]{_MONTH}[- ]\d\d(\d\d)?|{_MONTH}[- ](\d\d?,? )?\d{{4}}))((T|,? +)\d\d?[:.]\d\d|$)"
-    r"|^(1[7-9]|2[0-2])\d\d[-/](0[1-9]|1[0-2])$|^" + DATE_COMMAND + "|" + _QUARTER_OR_WEEK
+    rf"|(?i:\d\d?[- ]{_MONTH}[- ]\d\d(\d\d)?|{_MONTH}[- ](\d\d?,? )?\d{{4}}))((T|,? +)\d\d?[:.]\d\d|T\d\d$|$)"
+    r"|^(1[7-9]|2[0-2])\d\d[-/M](0[1-9]|1[0-2])$|^(0[1-9]|1[0-2])/(19|20)\d\d$|^"
+    + DATE_COMMAND
+    + "|"
+    + _QUARTER_OR_WEEK
 )
 
 MAX_CHARACTERS = 80
 SPREADSHEET_DAYS = (36_526, 54_789)  # The years 2000 to 2050.
 DAYS_BEFORE_1970 = 25_569
 
+_DIGITS = (8, 10, 12, 14)  # In 20260105, 2026010512 and so on.
 _CALENDAR_FIELDS = ("timestamp", "time_stamp", "datetime", "date_time")
 _SPELLING = re.compile(
     rf"""(?P<weekday>(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\ +)?
     (?: (?P<year_first>\d{{4}}(?P<a>[-/.])\d\d?(?P=a)\d\d?)
       | (?P<compact>\d{{8}}(?=[T\ _-]\d))
       | (?P<year_last>(?P<one>\d\d?)(?P<b>[-/.])(?P<two>\d\d?)(?P=b)(?:\d{{4}}|\d\d))
-      | (?P<month>\d{{4}}[-/]\d\d?$|{_MONTH}[-\ ]\d{{4}}$)
+      | (?P<month>\d{{4}}[-/M]\d\d?$|\d\d?[-/]\d{{4}}$|{_MONTH}[-\ ]\d{{4}}$)
       | (?P<named>(?:\d\d?\.?[-/\ ]{_MONTH}|{_MONTH}\ +\d\d?)(?:,?[-/\ ](?:\d{{4}}|\d\d(?![\d:])))?)
     )
     (?: (?P<gap>[T_:-]|,?\ +(?:@\ )?)
@@ -50,6 +54,14 @@ _SPELLING = re.compile(
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
 _FRACTIONS = {3: ".%3f", 6: ".%6f", 9: ".%9f"}  # Polars is several times faster when told their length.
+_RESPELLINGS = {
+    r"(:[0-9]{2}) - [0-9].*$": "${1}",  # A span is read as its start.
+    r"([-+][0-9]{2}:?[0-9]{2}) ?[(\[].*$": "${1}",  # Java and JavaScript add the zone's name.
+    r"(?i)(\s[ap])\.m\.": "${1}m",
+    r"[\xa0\u202f]": " ",
+    r"T[0-9]{2}$": "${0}:00",
+}
+_END_OF_DAY = r"([ T])24:00"
 _YEAR_LAST = r"^(?:[A-Za-z]+,? +)?(\d\d?)[-/](\d\d?)[-/]\d\d"
 
 
@@ -59,6 +71,24 @@ def from_epochs(numbers: NDArray[np.float64]) -> Times:
     micros = numbers * np.select([size < 1e11, size < 1e14, size < 1e17], [1e6, 1e3, 1.0], 1e-3)
     with np.errstate(invalid="ignore"):
         return _plausible(np.where(np.abs(micros) < 1e17, np.rint(micros), np.nan).astype("M8[us]"))
+
+
+def from_digits(numbers: NDArray[np.float64]) -> Times | None:
+    """The local times, if all are written as 20260105, or with an hour, a minute and a second after that."""
+    size = next((size for size in _DIGITS if _are_digits(numbers[:1], size).all()), None)
+    if size is None or (numbers % 1).any():
+        return None
+    times = _unpacked(numbers, size)
+    return None if np.isnat(times).any() else times
+
+
+def _are_digits(numbers: NDArray[np.float64], size: int) -> NDArray[np.bool_]:
+    return (numbers > 1.9 * 10 ** (size - 1)) & (numbers < 2.28 * 10 ** (size - 1))
+
+
+def _unpacked(numbers: NDArray[np.float64], size: int) -> Times:
+    text = pl.Series(numbers * 10 ** (14 - size)).cast(pl.Int64, strict=False).cast(pl.String)
+    return _plausible(text.str.to_datetime("%Y%m%d%H%M%S", time_unit="us", strict=False).to_numpy())
 
 
 class TimeReader:
@@ -71,6 +101,7 @@ class TimeReader:
         self.infers = infer
         self._begun = False
         self._days: bool | None = None  # Whether numbers are a spreadsheet's days; the first one decides.
+        self._digits: dict[str, int] = {}  # How many a field's times have, if its first were all in digits.
 
     def read(self, numbers: NDArray[np.float64], text: pl.Series | None, field: str) -> Times:
         """NaT where a cell is no time. `field` is the name in snake case."""
@@ -86,6 +117,8 @@ class TimeReader:
             return np.where(np.isnat(stated), times, stated)
         if not numeric.all():
             self._read_text(text, times, np.flatnonzero(~numeric))
+            if (unread := np.isnat(times) & ~numeric).any():
+                times[unread] = self._read_odd(text.filter(unread))
         return times
 
     def complaint(self, cell: object) -> str:
@@ -98,7 +131,7 @@ class TimeReader:
 
     def _read_numbers(self, numbers: NDArray[np.float64], field: str) -> Times:
         """Epochs, digits such as 20260105, years, or a spreadsheet's count of days."""
-        dates = field.endswith("date")
+        dates = field.endswith(("date", "yyyymmdd"))
         if dates:  # 202601 is a month.
             numbers = np.where((numbers > 1.9e5) & (numbers < 2.28e5), numbers * 100 + 1, numbers)
         if self._days is None and self.infers:
@@ -112,11 +145,14 @@ class TimeReader:
         if dates and (years := (numbers >= 1700) & (numbers < 2300)).any():
             whole, share = np.divmod(numbers[years], 1)
             times[years] = (whole - 1970).astype("M8[Y]") + np.rint(share * 365 * 86_400).astype("m8[s]")
-        for low, pattern in [(1.9e13, "%Y%m%d%H%M%S"), (1.9e7, "%Y%m%d")][: 1 + dates]:
-            if (packed := (numbers > low) & (numbers < low * 1.2)).any():
-                times[packed] = self._parse(
-                    pl.Series(numbers[packed].astype(np.int64)).cast(pl.String), pattern
-                )
+        if self.infers and field not in self._digits:
+            enough = dates or len(numbers) > 2  # One epoch or uptime may look like a date by chance.
+            self._digits[field] = (
+                len(f"{numbers[0]:.0f}") if enough and from_digits(numbers) is not None else 0
+            )
+        for size in {14, 8 * dates, self._digits.get(field, 0)} - {0}:
+            if (packed := _are_digits(numbers, size)).any():
+                times[packed] = self.in_utc(pl.Series(_unpacked(numbers[packed], size)))
         return times
 
     def _read_text(self, text: pl.Series, times: Times, waiting: NDArray[np.intp]) -> None:
@@ -135,6 +171,16 @@ class TimeReader:
             cells = text if alike.all() else text.filter(alike)
             times[alike] = self._parse(cells if cell == cell.strip() else cells.str.strip_chars(), pattern)
             waiting = waiting[~alike[waiting]]
+
+    def _read_odd(self, text: pl.Series) -> Times:
+        """Those that need respelling first. 24:00 is the end of its day."""
+        start = text
+        for odd, usual in _RESPELLINGS.items():
+            start = start.str.replace(odd, usual)
+        last_hour = start.str.replace(_END_OF_DAY, "${1}23:00")
+        times: Times = np.full(len(text), NO_TIME)
+        self._read_text(last_hour, times, np.flatnonzero((last_hour != text).fill_null(False).to_numpy()))
+        return times + matching(start, _END_OF_DAY) * np.timedelta64(1, "h")
 
     def _infer_order(self, text: pl.Series) -> None:
         """By the first dates that come. A stray one among times of another kind costs only its record."""
@@ -166,7 +212,7 @@ class TimeReader:
                 r"\d+|[A-Za-z]+", lambda m: next(numbers) if m[0].isdigit() else "%B", part["named"]
             )
         elif part["month"]:
-            date = re.sub(r"\d\d?$", "%m", re.sub(r"\d{4}", "%Y", re.sub("[A-Za-z]+", "%B", part["month"])))
+            date = re.sub(r"\d\d?", "%m", re.sub(r"\d{4}", "%Y", re.sub("[A-Za-z]{2,}", "%B", part["month"])))
         else:
             date = "%Y%m%d"
         clock = part["clock"] and "%H%M%S"

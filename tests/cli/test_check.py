@@ -3,7 +3,8 @@ import re
 from tests.conftest import run_streamer
 
 TABLE = "time,host,order,cpu,label,note\n" + "".join(
-    f"{1767571200 + row},web-{row % 3},{5000 + row * row},{row % 7}.5,0,\x1b[2J{row}\n" for row in range(60)
+    f"{1767571200 + row},web-{row * row % 5},{5000 + row * row},{row % 7}.5,0,\x1b[2J{row}\n"
+    for row in range(60)
 )
 
 
@@ -40,6 +41,11 @@ def test_it_does_not_wait_for_a_pipe_to_end(start_streamer):
     process.stdin.write(b"1\n2\n")
     process.stdin.flush()
     assert process.wait(60) == 0 and b"2 points" in process.stdout.read()
+
+
+def test_it_points_out_a_meter_with_decimals():
+    shown = run_streamer("check", stdin="kwh\n" + "".join(f"{row * row / 8}\n" for row in range(20))).stdout
+    assert "kwh only rises, like a counter" in shown
 
 
 def test_it_points_out_a_marker_for_no_value():

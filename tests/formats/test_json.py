@@ -204,3 +204,26 @@ def test_scattered_numbers_can_be_keys_times_and_kept():
     assert [(p.time[-1], p.key, p.values, p.kept) for p in decoded.points] == [
         (str(n), str(n % 2), {f"f{n}": n} if n else {}, {"id": 2**60 + n}) for n in range(9)
     ]
+
+
+def test_a_pair_may_end_in_its_time():
+    pairs = [[1.5e9, 1767571200], [None, 1767571260], [3, 1767571320]]
+    decoded = from_file(jsonl([{"target": "a", "datapoints": pairs}]))
+    assert decoded.values == [{"value": 1.5e9}, {}, {"value": 3}]
+    assert decoded.points[2].time == "2026-01-05T00:02:00"
+
+
+def test_rows_take_the_names_beside_them():
+    table = {"columns": ["time", "in", "out"], "values": [["2026-01-05T00:00:00Z", 1, 2]]}
+    (point,) = from_topic({"results": [{"series": [table]}]}).points
+    assert (point.time, point.values) == ("2026-01-05T00:00:00", {"in": 1, "out": 2})
+
+
+def test_a_field_for_each_epoch_is_refused_however_many_series_there_are():
+    series = {"dps": {str(1767571200 + n): 1 for n in range(9)}}
+    with pytest.raises(StreamerError, match="a field for each time"):
+        from_file(jsonl(*[series] * 5))
+
+
+def test_an_exported_mongodb_id_is_not_learned():
+    assert from_topic({"_id": {"$oid": "65" * 12}, "v": 1}).values == [{"v": 1}]

@@ -91,3 +91,7 @@ def test_a_message_of_pairs_keeps_its_kafka_key():
 def test_pairs_among_other_records_are_not_taken_for_data():
     assert from_file(jsonl({"v": 1}, "level=error code=503 n=1", {"v": 2})).reasons == [(1, "malformed")]
     assert from_file("v,<a href=x>\n1,x a=1 b=2\n2,y a=1 b=2\n").values == [{"v": 1}, {"v": 2}]
+
+
+def test_a_key_may_have_a_prefix():
+    assert from_file("source=web sample#load=0.5\n").values == [{"sample#load": 0.5}]

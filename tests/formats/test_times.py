@@ -1,7 +1,9 @@
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 from streamer.errors import StreamerError
-from tests.formats.decoding import BROKER_TIME, from_file, from_topic
+from tests.formats.decoding import BROKER_TIME, from_file, from_pipe, from_topic, jsonl
 
 NOON = "2026-01-05T12:30:00"
 EPOCH = 1767616200
@@ -203,3 +205,96 @@ def test_a_clock_in_bare_digits_names_the_settings_that_read_it():
 def test_a_row_of_totals_under_a_time_in_parts_is_no_point():
     decoded = from_file("year,month,load\n2025,3,1.5\n2025,4,2.5\nTotal,7,4.0\n")
     assert (decoded.values, decoded.reasons) == ([{"load": 1.5}, {"load": 2.5}], [(2, "bad_time")])
+
+
+HOURS = [datetime(2026, 1, 5) + timedelta(hours=hour) for hour in range(12)]
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("timestamp", "%Y%m%d%H%M"),
+        ("date", "%Y%m%d%H"),
+        ("MESS_DATUM", "%Y%m%d%H"),
+        ("period_begin,period_end", "%Y%m%d%H00,%Y%m%d%H59"),
+        ("YYYYMMDD,HH", "%Y%m%d,%H"),
+        ("YY,MM,DD,hh", "%Y,%m,%d,%H"),
+        ("open_time,close_time", "{0}000,{0}999"),
+        ("x", "{0}"),
+        ("at,key", "%Y-%m-%d %H:%M,{0}000"),
+        ("date,unix_time", "%Y-%m-%d,{0}"),
+        ("date,observed", "%Y-%m-%d,%Y-%m-%dT%H:%M"),
+        ("created_at,updated_at", "2020-02-02T10:00,%Y-%m-%dT%H:%M"),
+        ("run_date,seen", "2020-02-02,%Y-%m-%dT%H:%M"),
+        ("date,hour", "%Y-%m-%d,%I %p"),
+        ("date,hour", "%Y-%m-%d,%H00"),
+        ("date,hour", "%Y-%m-%d,%H - 24"),
+        ("date,time", "%Y-%m-%d,%I:%M a.m."),
+        ("period", "%Y-%m-%dT%H"),
+        ("time", "%b %d %Y %I:%M\u202f%p"),
+        ("time", "%a %b %d %Y %H:%M:%S GMT+0000 (Coordinated Universal Time)"),
+        ("time", "%Y-%m-%dT%H:%M+00:00[Europe/London]"),
+        ("span", "%d.%m.%Y %H:00 - %d.%m.%Y %H:59"),
+    ],
+)
+def test_times_are_found_by_how_they_run_and_are_not_learned(header, row):
+    cells = (hour.strftime(row).format(int(hour.replace(tzinfo=UTC).timestamp())) for hour in HOURS)
+    text = f"{header},v\n" + "".join(f"{cell},1.5\n" for cell in cells)
+    for decoded in (from_file(text), from_pipe(text)):
+        assert decoded.each("time") == [hour.isoformat() for hour in HOURS]
+        assert decoded.values == [{"v": 1.5}] * len(HOURS)
+
+
+def test_a_time_may_be_an_object():
+    decoded = from_file(
+        jsonl(*({"timestamp": {"seconds": 1767571200 + n, "nanos": 7}, "v": 1} for n in range(3)))
+    )
+    assert (decoded.points[2].time, decoded.points[2].values) == ("2026-01-05T00:00:02", {"v": 1})
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("bytes", [1767571200 + n * n for n in range(12)]),
+        ("memory", [1767571200] * 12),
+        ("response_time", [1767571200 + n * 7 % 3 for n in range(12)]),
+    ],
+)
+def test_amounts_as_large_as_epochs_are_learned(name, values):
+    decoded = from_file(f"{name}\n" + "".join(f"{value}\n" for value in values))
+    assert [(point.time, point.values) for point in decoded.points] == [(None, {name: v}) for v in values]
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "expected"),
+    [
+        ("year,week", "2026,2", "2026-01-05T00:00:00"),
+        ("year,week", "2021,1", "2021-01-04T00:00:00"),
+        ("Year,Period", "2026,M03", "2026-03-01T00:00:00"),
+        ("Year,Period", "2026,Q02", "2026-04-01T00:00:00"),
+        ("x", "2026M03", "2026-03-01T00:00:00"),
+        ("x", "03/2026", "2026-03-01T00:00:00"),
+        ("timestamp", "2026-01-31 24:00", "2026-02-01T00:00:00"),
+    ],
+)
+def test_weeks_periods_and_the_end_of_a_day(header, row, expected):
+    (point,) = from_file(f"{header},v\n{row},1.5\n").points
+    assert (point.time, point.values) == (expected, {"v": 1.5})
+
+
+def test_the_time_of_loading_does_not_displace_a_date():
+    rows = (f"2026-01-0{day},2026-01-0{day}T09:00:0{n},s{n},1.5\n" for day in range(1, 9) for n in range(4))
+    point = from_file("date,loaded_at,site,v\n" + "".join(rows)).points[1]
+    assert (point.time, point.key) == ("2026-01-01T00:00:00", "s1")
+
+
+def test_a_time_of_day_that_is_not_read_is_neither_dropped_nor_a_key():
+    def days(name, cells):
+        return f"date,{name},v\n" + "".join(
+            f"2026-01-0{n},{cell},1.5\n" for n in range(1, 9) for cell in cells
+        )
+
+    assert {reason for _, reason in from_file(days("hour", ["dawn", "noon"])).reasons} == {"bad_time"}
+    with pytest.raises(StreamerError, match=r"once for each tiempo.*--time"):
+        from_file(text := days("tiempo", ["06:00", "12:00", "18:00"]))
+    assert from_file(text, time=("date", "tiempo")).points[1].time == "2026-01-01T12:00:00"

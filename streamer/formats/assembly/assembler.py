@@ -10,11 +10,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from streamer.batch import Batch, Messages, Raws, Reject
-from streamer.formats.assembly import batching, events, keying
+from streamer.formats.assembly import batching, events, finding, keying
 from streamer.formats.assembly.batching import Heads, Values
 from streamer.formats.assembly.dating import Dating, date
 from streamer.formats.assembly.features import Features
-from streamer.formats.assembly.roles import Role, Roles
+from streamer.formats.assembly.roles import Rank, Role, Roles
 from streamer.formats.assembly.survey import Survey
 from streamer.formats.numerals import MISSING, Numerals
 from streamer.formats.points import Parsed, Rows, as_text
@@ -52,18 +52,28 @@ class Assembler:
         self.numerals = Numerals(settings.decimal, infer=infer)
         self.times = TimeReader(settings, infer=infer)
         self.key_text: Callable[[bytes], str] = lambda key: as_text(key).strip()
+        self._found_times: dict[str, Rank] | None = None if infer else {}
         self.use_key(settings, settings.key)
 
     def use_key(self, settings: Input, fields: tuple[str, ...]) -> None:
         self.settings = msgspec.structs.replace(settings, key=fields)
-        self.roles = Roles(self.settings)
+        self.roles = Roles(self.settings, self._found_times)
         self.survey.key = ", ".join(fields)  # Where keys come from.
         self._features = Features(self.settings, self.roles, self.numerals, self.survey)
 
     def date(self, points: Parsed) -> Dating:
         """The first step, which is enough to tell whether a table is long."""
         self._features.gather(points)
-        return date(points, self._roles_of(points), self.times)
+        roles = self._roles_of(points)
+        dating = date(points, roles, self.times)
+        if self._found_times is None and len(points.records):
+            self._found_times = (
+                {} if points.series else finding.found_times(points, roles, dating, self.times)
+            )
+            if self._found_times:
+                self.use_key(self.settings, self.settings.key)
+                return self.date(points)
+        return dating
 
     def assemble(
         self, points: Parsed, dating: Dating, offsets: NDArray[np.int64], messages: Messages | None = None

@@ -13,12 +13,14 @@ from streamer.formats.times import MONTH_NAMES, NO_TIME, Times
 # 18:00, 6:00:30.5 PM or 18.00.00, alone or as the start of a span.
 ANY_CLOCK = (
     r"^(?:([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}(?:[.,][0-9]+)?))?|([0-9]{1,2})\.([0-9]{2})\.([0-9]{2}))"
-    r" ?([AaPp][Mm])?(?: ?- ?[0-9]{1,2}:[0-9:]+ ?(?:[AaPp][Mm])?)?$"
+    r"\s?(?:([AaPp])\.?[Mm]\.?)?(?: ?- ?[0-9]{1,2}:[0-9:]+ ?(?:[AaPp][Mm])?)?$"
 )
+_HOUR = r"^([0-9]{1,2})\s?(?:h|([ap])\.?m\.?)?(?: ?- ?[0-9]{1,2}\s?(?:h|[ap]m)?)?$"
+PERIODS = {"month": r"^M([0-9]{2})$", "quarter": r"^Q0?([1-4])$"}
 _MONTHS = {name: float(number) for number, name in enumerate(MONTH_NAMES.split("|"), 1)}
 _RANGES = {"year": (1700, 2299), "month": (1, 12), "day": (1, 31), "day of year": (1, 366)}
 _RANGES |= {"hour": (0, 24), "minute": (0, 59), "second": (0, 60)}
-_RANGES |= {"quarter": (1, 4), "year and month": (170_001, 229_912)}
+_RANGES |= {"week": (1, 53), "quarter": (1, 4), "year and month": (170_001, 229_912)}
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -54,6 +56,10 @@ class Parts:
         first = np.where(found, months, 0).astype(np.int64).astype("M8[M]")
         dates = first.astype("M8[D]") + np.where(found, days, 0).astype(np.int64)
         found &= ~by_month | (dates.astype("M8[M]") == first)
+        if yearly and not (month.givers or of_year.givers) and (week := self._part("week")).givers:
+            self._use(weekly := found & np.isfinite(week.values), week)
+            monday = np.busday_offset(dates[weekly] + 3, 0, roll="backward", weekmask="Mon")  # Of ISO week 1.
+            dates[weekly] = monday + 7 * (week.values[weekly].astype(np.int64) - 1)
         self._use(found, year, month, both, day, of_year)
         return np.where(found, dates.astype("M8[us]"), NO_TIME)
 
@@ -90,10 +96,23 @@ def _numbers(column: Column, kind: str) -> Floats:
     if kind == "month" and column.text is not None:
         names = column.text.str.slice(0, 3).str.to_lowercase()
         numbers = np.fmin(numbers, names.replace_strict(_MONTHS, default=None).to_numpy())
-    if kind == "quarter" and column.text is not None:
-        numbers = column.text.str.strip_prefix("Q").cast(pl.Float64, strict=False).to_numpy()
+    if kind in PERIODS and column.text is not None:
+        numbers = np.fmin(numbers, column.text.str.extract(PERIODS[kind]).cast(pl.Float64).to_numpy())
+    if kind == "hour":
+        numbers = _hours(column)
     whole = (numbers == np.floor(numbers)) | (kind == "second")
     return np.where((low <= numbers) & (numbers <= high) & whole, numbers, np.nan)
+
+
+def _hours(column: Column) -> Floats:
+    """From 13, 1300, 13h, 1 PM or 13 - 14."""
+    numbers = np.where(np.fmod(np.nan_to_num(column.numbers), 100) == 0, column.numbers / 100, column.numbers)
+    if column.text is None:
+        return numbers
+    found = column.text.str.to_lowercase().str.extract_groups(_HOUR).struct.unnest()
+    hour, half = pl.col("1").cast(pl.Float64), pl.col("2")
+    hours = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "p"))
+    return np.fmin(numbers, found.select(hours).to_series().to_numpy())
 
 
 def _clocks(column: Column) -> Floats:
@@ -104,6 +123,6 @@ def _clocks(column: Column) -> Floats:
         pl.coalesce(str(group), str(group + 3)).str.replace(",", ".").cast(pl.Float64) for group in (1, 2, 3)
     )
     half = pl.col("7").str.to_lowercase()
-    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
+    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "p"))
     seconds = pl.when(hour <= 24, minute < 60).then(hour * 3600 + minute * 60 + second.fill_null(0))
     return found.select(seconds).to_series().to_numpy()

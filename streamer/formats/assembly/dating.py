@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from streamer.formats import names
-from streamer.formats.assembly.calendar import ANY_CLOCK, Floats, Mask, Parts
-from streamer.formats.assembly.roles import NAMED_TIME, UNNAMED_TIME, Role
+from streamer.formats.assembly.calendar import ANY_CLOCK, PERIODS, Floats, Mask, Parts
+from streamer.formats.assembly.roles import FOUND_TIME, NAMED_TIME, UNNAMED_TIME, Role
 from streamer.formats.numerals import MISSING, are_numbers
 from streamer.formats.patterns import matching
 from streamer.formats.points import Column, Parsed, Rows
@@ -40,13 +40,13 @@ def date(points: Parsed, roles: list[Role], reader: TimeReader) -> Dating:
     count = len(points.records)
     dating, dayless = Dating(np.full(count, NO_TIME), {}), np.zeros(count, np.bool_)
     fields = [(role, column) for column, role in zip(points.columns, roles, strict=True) if role.time_rank]
-    fields.sort(key=lambda field: (field[0].time_rank, field[1].name))
+    fields.sort(key=lambda field: (field[0].time_rank, field[1].name * (field[0].time_rank != FOUND_TIME)))
     if reader.pattern:
         fields = _with_named_joined(fields, count)
     parts = list(_parts(fields))
     for column, cells, certain in _candidates(fields, parts, dating):
         if (wanted := cells & np.isnat(dating.times[column.rows])).any():
-            times = _read(column, wanted, reader)
+            times = read_column(column, wanted, reader)
             rows, read = column.rows[wanted], ~np.isnat(times)
             if certain and not read.all():
                 _refuse_unreadable(points, column, np.flatnonzero(wanted)[~read], reader)
@@ -65,6 +65,11 @@ def date(points: Parsed, roles: list[Role], reader: TimeReader) -> Dating:
             wordy = np.isnan(column.numbers) & np.isnat(dating.times[column.rows])
             _refuse_unreadable(points, column, np.flatnonzero(wordy), reader)
     for role, column in fields:
+        if role.time_part == ("hour", True) and column.name not in dating.sources:  # None could be read.
+            local = reader.local(dating.times[column.rows])
+            bare = dayless[column.rows] & (local == local.astype("M8[D]"))
+            if bare.all() and len(np.unique(local)) < len(local):
+                _refuse_unreadable(points, column, np.flatnonzero(bare), reader)
         if role.time_part and role.time_part[1]:  # Beside a whole time, its parts are no measurements.
             dating.note(column.name, column.rows[~np.isnat(dating.times[column.rows])])
     return dating
@@ -97,8 +102,15 @@ def _parts(fields: list[tuple[Role, Column]]) -> Iterator[tuple[str, Column]]:
     for role, column in fields:
         if role.time_part and role.time_part[0] != "clock":
             yield role.time_part[0], column
+        elif role.time_part and (period := _kind_of_period(column)):
+            yield period, column
         elif role.time_part or column.name.lower() in dates or column.name.startswith("column_"):
             yield from [("clock", column)] * bool(_matching(column, ANY_CLOCK).any())
+
+
+def _kind_of_period(column: Column) -> str | None:
+    """A `period` may be M01 or Q1 rather than a time of day."""
+    return next((kind for kind, mark in PERIODS.items() if _matching(column, mark).any()), None)
 
 
 def _candidates(
@@ -160,7 +172,7 @@ def _with_named_joined(fields: list[tuple[Role, Column]], count: int) -> list[tu
     ]
 
 
-def _read(column: Column, wanted: Mask, reader: TimeReader) -> Times:
+def read_column(column: Column, wanted: Mask, reader: TimeReader) -> Times:
     if column.times is not None:
         return reader.in_utc(column.times)[wanted]
     text = column.text if column.text is None or wanted.all() else column.text.filter(wanted)
@@ -171,7 +183,8 @@ def _may_lack_clock(column: Column) -> Mask:
     """Spreadsheets and pandas write a bare date as its midnight, so a field's name counts too."""
     if names.words(column.name).endswith(("date", "day")):
         return np.ones(len(column.rows), np.bool_)
-    return np.isnan(column.numbers) & _matching(column, "^[^:]*$")
+    in_digits = (column.numbers > 1.9e7) & (column.numbers < 2.28e7)
+    return in_digits | (np.isnan(column.numbers) & _matching(column, "^[^:]*$"))
 
 
 def _matching(column: Column, pattern: str) -> Mask:

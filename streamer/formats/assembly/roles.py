@@ -1,5 +1,6 @@
 """What each field is used for, by the settings and by its name."""
 
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import NamedTuple
@@ -11,10 +12,12 @@ from streamer.settings.input import Input
 FEATURE, TIME, KEY = "feature", "time", "key"
 MEASURED_TEXT = "measured as text"
 
+Rank = tuple[int, int]
+
 
 class Role(NamedTuple):
     unlearned: str | None  # Why the field is not learned, if it is not.
-    time_rank: tuple[int, int] | None  # Of a point's fields, the lowest is its time.
+    time_rank: Rank | None  # Of a point's fields, the lowest is its time.
     time_part: tuple[str, bool] | None  # See `names.time_part`.
     kept: bool
 
@@ -24,12 +27,14 @@ class Role(NamedTuple):
 
 
 NAMED_TIME = -2  # Leads the rank of a field that the settings name; its place there follows.
+FINER_TIME = (-1, 1)  # Of a field that was found to tell the time better than the best named.
 UNNAMED_TIME = (100, 0)  # A field with any other name gives the time only if it holds dates.
+FOUND_TIME = (101, 0)  # Or, failing that, if its numbers were found to run like times.
 
 
 class Roles:
-    def __init__(self, settings: Input) -> None:
-        self._settings = settings
+    def __init__(self, settings: Input, found_times: Mapping[str, Rank] | None = None) -> None:
+        self._settings, self._found_times = settings, found_times or {}
         self.of = lru_cache(maxsize=2**15)(self._role)
 
     def _role(self, name: str, measured: bool = False) -> Role:
@@ -59,12 +64,14 @@ class Roles:
             return "not named by features"
         if measured:
             return None
+        if name in self._found_times or names.lies_within_a_time(name):
+            return "a time"
         if names.time_rank(name) and not names.may_be_a_duration(name):
             return "a time"
         kind = names.not_a_measurement(name)
         return kind and f"named like {kind}"
 
-    def _time_rank(self, name: str, measured: bool) -> tuple[int, int] | None:
+    def _time_rank(self, name: str, measured: bool) -> Rank | None:
         settings = self._settings
         if name in settings.time:
             return NAMED_TIME, settings.time.index(name)
@@ -74,4 +81,6 @@ class Roles:
             return None
         if name in (*settings.key, *settings.number_fields) or names.dates_something_else(name):
             return None
-        return names.time_rank(name) or UNNAMED_TIME
+        if self._found_times.get(name) == FINER_TIME:
+            return FINER_TIME
+        return names.time_rank(name) or self._found_times.get(name, UNNAMED_TIME)

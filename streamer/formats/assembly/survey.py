@@ -17,7 +17,7 @@ MAX_WARNINGS = 20
 FEW_POINTS, FEW_POSITIONS = 2, 5
 TEXT, EMPTY = "text", "no values"
 
-_DATED = re.compile(rf"{DATE}|^(19|20)\d\d$|(^|\.)\d{{4}}-\d\d-\d\d")
+_DATED = re.compile(rf"{DATE}|^(19|20)\d\d$|(^|\.)(\d{{4}}-\d\d-\d\d|1\d{{9}}(\d{{3}})*(\.|$))")
 _POSITION = re.compile(r"(^|\.)\d+(\.|$)")  # An index in a field's path.
 
 

@@ -14,6 +14,7 @@ from streamer.formats.times import DATE
 
 MAX_POINTS = 100_000  # In one record.
 BATCH_FIELDS = ("metrics", "points", "records", "readings", "events", "rows", "samples", "data")
+HEADER_FIELDS = ("columns", "column_names", "labels", "fields", "header", "headers")
 ARRAY_FIELD = "array"  # Added to the points of a document that has several arrays of them: which it was.
 
 _DATE = re.compile(DATE)
@@ -26,7 +27,7 @@ def holds_points(path: str, value: list[Any], depth: int = 0) -> bool:
     if not value or depth > MAX_DEPTH:
         return False
     if type(first := value[0]) is list:
-        return len(first) > 1 and _is_time(first[0])
+        return len(first) > 1 and (_is_time(first[0]) or _ends_in_time(value))
     if type(first) is not dict:
         return (
             len(value) > 1
@@ -55,7 +56,7 @@ def _unpacked(document: Document, max_bytes: int, depth: int) -> list[Document]:
     found, taken = {}, set(arrays)
     for path, array in arrays.items():
         if type(array[0]) in (dict, list):
-            found[path] = _of_array(array, max_bytes, depth + 1)
+            found[path] = _headed(document, path, array) or _of_array(array, max_bytes, depth + 1)
         elif not any(other[:-1] == path[:-1] for other in found):
             columns = _columns_beside(document, path, len(array))
             taken.update((*path[:-1], name) for name in columns)
@@ -85,8 +86,17 @@ def _of_array(array: list[Any], max_bytes: int, depth: int) -> list[Document]:
         _check_size(len(points), 0, max_bytes)
         return points
     if all(type(item) is list and len(item) > 1 for item in array):
+        array = [item[::-1] for item in array] if _ends_in_time(array) else array
         return [{"timestamp": time, "value": rest if rest[1:] else rest[0]} for time, *rest in array]
     raise Fault("malformed", "an array mixes points with other values")
+
+
+def _ends_in_time(pairs: list[Any]) -> bool:
+    """Whether each pair is a value and then its time, as Graphite has them. A value may pass for a time."""
+    ends = (pairs[0], pairs[-1])
+    if not all(type(pair) is list and len(pair) == 2 and _is_time(pair[1]) for pair in ends):
+        return False
+    return not all(_is_time(pair[0]) for pair in ends)
 
 
 def _arrays(document: Document, path: Path, depth: int) -> Iterator[tuple[Path, list[Any]]]:
@@ -95,6 +105,16 @@ def _arrays(document: Document, path: Path, depth: int) -> Iterator[tuple[Path, 
             yield (*path, name), value
         elif type(value) is dict and depth < MAX_DEPTH:
             yield from _arrays(value, (*path, name), depth + 1)
+
+
+def _headed(document: Document, path: Path, rows: list[Any]) -> list[Document]:
+    """Rows under the names that an array beside them has, as in InfluxDB's answers; or none."""
+    if type(rows[0]) is list:
+        for name, header in _columns_beside(document, path, width := len(rows[0])).items():
+            named = name in HEADER_FIELDS and {*map(type, header)} == {str} and len({*header}) == width
+            if named and all(type(row) is list and len(row) == width for row in rows):
+                return [dict(zip(header, row, strict=True)) for row in rows]
+    return []
 
 
 def _columns_beside(document: Document, path: Path, length: int) -> dict[str, list[Any]]:

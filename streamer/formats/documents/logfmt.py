@@ -6,7 +6,7 @@ from streamer.formats import units
 from streamer.formats.documents.agents.shape import Reading, Shape
 from streamer.formats.points import AgentSeries, as_text
 
-_KEY = r"[A-Za-z_@%][\w.\-/%]*+"
+_KEY = r"[A-Za-z_@%][\w.\-/%#]*+"
 START = re.compile(rf"\s*+{_KEY}=".encode())
 # Two pairs, or a number's alone.
 PAIRS = re.compile(rf"^{_KEY}=-?[\d.]++\s*$|^(?>.*?(?:^|\s){_KEY}=).*[\s,;|]{_KEY}=".encode())
