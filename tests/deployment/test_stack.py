@@ -13,9 +13,9 @@ import pytest
 from streamer.notify import Notifier
 from streamer.settings import Settings
 from streamer.settings.operations import Notify
-from tests.conftest import require, wait_until
+from tests.conftest import free_port, require, wait_until
 from tests.deployment.test_files import ROOT
-from tests.kafka.broker import broker, free_ports  # noqa: F401
+from tests.kafka.broker import broker  # noqa: F401
 from tests.metrics.scrape import answers, get, scrape
 from tests.notify.scripted import results
 
@@ -38,7 +38,7 @@ def ports(tmp_path_factory):
     alertmanager_program = shutil.which("prometheus-alertmanager") or shutil.which("alertmanager")
     require(shutil.which("prometheus") and alertmanager_program, "Prometheus and Alertmanager")
     tmp_path = tmp_path_factory.mktemp("monitoring")
-    prometheus, alertmanager, metrics = free_ports(3)
+    prometheus, alertmanager, metrics = free_port(), free_port(), free_port()
     addresses = {"alertmanager:9093": f"127.0.0.1:{alertmanager}", "streamer:9464": f"127.0.0.1:{metrics}"}
     shutil.copy(ROOT / "config/prometheus/rules.yml", tmp_path)
     commands = {

@@ -3,7 +3,6 @@
 import hashlib
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 import time
@@ -16,7 +15,7 @@ import platformdirs
 import pytest
 from confluent_kafka.admin import AdminClient, NewTopic
 
-from tests.conftest import require, wait_until
+from tests.conftest import free_port, require, wait_until
 
 POM = Path(__file__).with_name("pom.xml")
 USER, PASSWORD = "alice", "correct-horse-battery"
@@ -77,12 +76,6 @@ def jars():
     return folder
 
 
-def free_ports(count):
-    with ExitStack() as stack:
-        sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [each.getsockname()[1] for each in sockets]
-
-
 class Broker:
     """One KRaft node. `address` is open to all; `secure_address` needs TLS, a login and ACLs.
 
@@ -91,7 +84,7 @@ class Broker:
 
     def __init__(self, folder, *, quick_start=True, replicas=1, node=1, joins=None):
         self.folder = Path(folder)
-        plain, secure, controller = free_ports(3)
+        plain, secure, controller = free_port(), free_port(), free_port()
         self.address, self.secure_address = f"127.0.0.1:{plain}", f"127.0.0.1:{secure}"
         self.certificate = self.folder / "broker.pem"
         self._properties = self.folder / "server.properties"
