@@ -9,11 +9,11 @@ import pytest
 from tests.kafka.rig import by_key, points, unplaced
 
 
-def spread(rig, count, partitions=(0, 1, 2), *, old=False):
-    """With no key, and to each partition in turn. `old` stamps a message a day ago."""
+def spread(rig, count, partitions=(0, 1, 2), *, old=False, age=0):
+    """With no key, and to each partition in turn. Stamps are `age` seconds ago, or if `old` a day ago."""
     producer = ck.Producer({"bootstrap.servers": rig.broker.address, "log_level": 0})
     for number, (_, value) in enumerate(islice(rig.stream, count), rig.sent):
-        stamp = int(time.time() - 86_400 + number) * 1000 if old else 0
+        stamp = int((time.time() - age + old * (number - 86_400)) * 1000)
         producer.produce(rig.input, value, partition=partitions[number % len(partitions)], timestamp=stamp)
     assert producer.flush(60) == 0
     rig.sent += count
@@ -43,7 +43,7 @@ def test_a_process_that_falls_behind_is_waited_for(rig, old):
 @pytest.mark.parametrize("client", ["kafka-python"])
 def test_live_points_keep_their_order_through_a_kill_beside_an_idle_partition(rig):
     rig.stream = points(hosts=3)
-    rig.feed = lambda count: spread(rig, count, partitions=(0, 2))
+    rig.feed = lambda count: spread(rig, count, partitions=(0, 2), age=10)  # As from an agent's buffer.
     first, _ = two_processes(rig)
     with rig.flowing():
         rig.progresses()

@@ -37,7 +37,7 @@ class Block(msgspec.Struct):
     batches: list[_Dense] = []  # Empty since version 2. Without it, 0.1.0 would skip the block as foreign.
     points: bytes = b""  # `SparsePoints`, packed.
     watermarks: dict[int, int] = {}  # By input partition: no earlier stamp is still to come.
-    behind: list[int] = []  # Those of them that are working through an old backlog.
+    behind: list[int] = []  # Those of them that are working through a backlog.
     newest: int = EARLIEST  # The latest stamp just forwarded, to any home.
     partitions: int = 0  # Of the input.
     lateness: int = 0

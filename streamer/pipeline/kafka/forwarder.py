@@ -3,6 +3,9 @@
 A point's stamp is its message's timestamp, but never before its partition's watermark, nor in the future.
 A partition that is read up to where it ended at some moment has that moment as its watermark. So live points
 are stamped as they arrive, and an idle partition holds nothing up.
+
+After a start or a stall, a partition goes by its messages' timestamps, which may long precede their arrival.
+Those do not compare with live partitions' stamps, so it is behind until it has kept up for the lateness.
 """
 
 import logging
@@ -18,7 +21,7 @@ from streamer.pipeline.kafka import blocks, routing
 from streamer.pipeline.kafka.blocks import EARLIEST, Block
 from streamer.pipeline.kafka.deployment import Deployment
 from streamer.pipeline.kafka.intake import Intake
-from streamer.pipeline.kafka.merge import BACKLOG_LATENESS, Merge
+from streamer.pipeline.kafka.merge import Merge
 from streamer.pipeline.kafka.partition import Partition
 from streamer.pipeline.kafka.sparse import SparsePoints
 from streamer.transport.kafka.client import Log
@@ -29,6 +32,7 @@ MAX_AHEAD = 200_000  # Points that all partitions together may forward past the 
 BEAT_SECONDS = 0.25  # Between blocks that carry only watermarks.
 BLOCKED_SECONDS = 15.0  # A partition may be held up by its producer's open transaction for this long.
 STALL_SECONDS = 60.0
+QUIET_SECONDS = 1.0  # Longer than a turn. A partition that gives nothing for so long has no backlog.
 
 Decoded = Mapping[Partition, tuple[Messages, Sequence[Batch]]]
 
@@ -37,6 +41,8 @@ Decoded = Mapping[Partition, tuple[Messages, Sequence[Batch]]]
 class _Origin:
     watermark: int
     end: tuple[int, int] | None = None  # Where its log ended, and when; until it has been read that far.
+    kept_up: int = EARLIEST  # When it last had nothing to read.
+    behind: int | None = None  # It is, until it has read all that arrived before this moment.
     ahead: deque[tuple[int, int]] = field(default_factory=deque)  # Each turn's last stamp, and its points.
 
 
@@ -45,6 +51,7 @@ class Forwarder:
         self._deployment, self._intake = deployment, intake
         self._origins: dict[Partition, _Origin] = {}
         self._merge: Merge | None = None  # Any home's: all hear the same watermarks.
+        self._lateness = round(deployment.settings.kafka.lateness_seconds * 1e6)
         self._sent = self._asked = 0.0
         self._stalled = EARLIEST, time.monotonic()  # The least watermark, and since when.
 
@@ -118,22 +125,30 @@ class Forwarder:
             self._asked = time.monotonic()
         for partition, origin in self._origins.items():
             source, known = partition.input, [origin.watermark]
+            if now - origin.kept_up > max(self._lateness, 2e6 * QUIET_SECONDS):
+                origin.behind = now + self._lateness
+            if intake.silence(source) > QUIET_SECONDS:
+                origin.kept_up = now
             if waiting := intake.peek(source):
                 known.append(int(waiting.times[0].astype(np.int64)))
             if origin.end and (
                 intake.position(source) >= origin.end[0] or intake.silence(source) > BLOCKED_SECONDS
             ):
-                known.append(origin.end[1])
-                origin.end = None
+                moment, origin.end = origin.end[1], None
+                known.append(moment)
+                origin.kept_up = max(origin.kept_up, moment)
+                if origin.behind and origin.behind <= moment:
+                    origin.behind = None
             origin.watermark = min(max(known), now)
 
     def _news(self, now: int, newest: int) -> Block:
-        lateness = round(self._deployment.settings.kafka.lateness_seconds * 1e6)
-        news = Block(newest=newest, partitions=self._deployment.input.info.partitions, lateness=lateness)
+        news = Block(
+            newest=newest, partitions=self._deployment.input.info.partitions, lateness=self._lateness
+        )
         for partition, origin in self._origins.items():
             news.epochs[partition.number] = partition.point.epoch
             news.watermarks[partition.number] = origin.watermark
-            if origin.watermark < now - BACKLOG_LATENESS:
+            if origin.behind:
                 news.behind.append(partition.number)
         return news
 

@@ -39,7 +39,7 @@ class Merge:
 
     @property
     def behind(self) -> bool:
-        """Whether any input partition is working through an old backlog."""
+        """Whether any input partition is working through a backlog."""
         return bool(self._progress.behind)
 
     @property
