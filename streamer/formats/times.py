@@ -75,7 +75,7 @@ def from_epochs(numbers: NDArray[np.float64]) -> Times:
 
 def from_digits(numbers: NDArray[np.float64]) -> Times | None:
     """The local times, if all are written as 20260105, or with an hour, a minute and a second after that."""
-    size = next((size for size in _DIGITS if _are_digits(numbers[:1], size).all()), None)
+    size = next((size for size in _DIGITS if _are_digits(numbers, size).all()), None)
     if size is None or (numbers % 1).any():
         return None
     times = _unpacked(numbers, size)
@@ -133,7 +133,9 @@ class TimeReader:
         """Epochs, digits such as 20260105, years, or a spreadsheet's count of days."""
         dates = field.endswith(("date", "yyyymmdd"))
         if dates:  # 202601 is a month.
-            numbers = np.where((numbers > 1.9e5) & (numbers < 2.28e5), numbers * 100 + 1, numbers)
+            numbers = np.where(
+                (numbers > 1.9e5) & (numbers < 2.28e5), numbers.clip(0, 1e6) * 100 + 1, numbers
+            )
         if self._days is None and self.infers:
             self._days = field in _CALENDAR_FIELDS and SPREADSHEET_DAYS[0] < numbers[0] < SPREADSHEET_DAYS[1]
             if self._days:

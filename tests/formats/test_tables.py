@@ -220,3 +220,9 @@ def test_a_short_first_table_is_not_taken_for_titles(mark, lead, gap, more):
 def test_a_commented_header_may_come_again():
     decoded = from_file("# Time PID %usr Command\n10:00:01 7 1.5 sh\n\n" * 3)
     assert (decoded.values, decoded.rejects) == ([{"%usr": 1.5}] * 3, [])
+
+
+def test_a_first_row_with_no_number_is_not_the_header():
+    rows = [f"door,{state},2026-01-05T00:00:0{n}Z\n" for n, state in enumerate(["unknown", "offline", 3, 4])]
+    decoded = from_file("entity,state,changed\n" + "".join(rows))
+    assert decoded.values == [{}, {}, {"state": 3}, {"state": 4}]

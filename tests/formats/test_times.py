@@ -298,3 +298,8 @@ def test_a_time_of_day_that_is_not_read_is_neither_dropped_nor_a_key():
     with pytest.raises(StreamerError, match=r"once for each tiempo.*--time"):
         from_file(text := days("tiempo", ["06:00", "12:00", "18:00"]))
     assert from_file(text, time=("date", "tiempo")).points[1].time == "2026-01-01T12:00:00"
+
+
+def test_a_gap_does_not_hide_a_field_of_times():
+    decoded = from_file("when,v\n,1\n" + "".join(f"{EPOCH + n},1\n" for n in range(9)))
+    assert decoded.each("time")[:2] == [None, NOON] and decoded.values == [{"v": 1}] * 10

@@ -43,13 +43,14 @@ def _runs_like_time(column: Column, own: Times) -> bool:
 
     So may a large total, so the steps must also be equal, or the name must speak of time.
     """
-    if len(column.rows) <= MIN_STEPS or not column.numbers[0] > 1e7:
+    large = column.numbers > 1e7
+    if len(numbers := column.numbers[large]) <= max(MIN_STEPS, MOSTLY * len(large)):
         return False
-    if (times := from_digits(column.numbers)) is None:
-        times = from_epochs(column.numbers)
+    if (times := from_digits(numbers)) is None:
+        times = from_epochs(numbers)
         if not ((RECENT[0] < times) & (times < RECENT[1])).all():
             return False
-    if (np.abs(times - own[column.rows]) > NEAR).any():
+    if (np.abs(times - own[column.rows[large]]) > NEAR).any():
         return False
     named, steps = names.speaks_of_time(column.name), np.diff(times).astype(np.int64)
     if len(steps := steps[steps != 0]) < (MIN_STEPS if named else MIN_UNNAMED_STEPS):

@@ -87,7 +87,7 @@ def _is_brisk(ticks: Integers) -> bool:
 
 
 def _lie_apart(amount: Floats, series: Integers) -> bool:
-    if 2 * (present := np.isfinite(amount)).sum() < len(amount):
+    if 2 * (present := np.abs(amount) < 1e100).sum() < len(amount):
         return False
     within = _steps(amount[present], series[present])[0]
     return bool(SMOOTHER * within.mean() < np.abs(np.diff(amount[present])).mean())

@@ -19,6 +19,7 @@ _NUMBER = re.compile(
 _COMMENT = re.compile(r"# |#(group|datatype|default)[,;\t]")  # The last are InfluxDB's annotations.
 _TIME = re.compile(f"{DATE}|{CLOCK}")
 _UNIT = re.compile(rf"[(\[].*[)\]]|%|(?i:deg.*|volts|meters|percent)|{units.PATTERN}")
+_DATE = re.compile(DATE)
 _MISSING = re.compile(MISSING)
 
 
@@ -232,6 +233,8 @@ def _fitting(
     width = len(sample)
     filled = max(place for place, cell in enumerate(sample) if cell) + 1
     for place, cells in above:
+        if any(_DATE.match(cell) and _DATE.match(below) for cell, below in zip(cells, sample, strict=False)):
+            continue  # A row of data, with words where its numbers would be.
         if len(cells) == width:
             yield place, ["time" if _TIME.match(cells[0]) and is_word(cells[-1]) else cells[0], *cells[1:]]
         elif len(cells) == width + 1 and cells[0].endswith(":") and not is_word(sample[0]):
