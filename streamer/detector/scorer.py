@@ -66,7 +66,8 @@ class Scorer:
             None  # One that is under way. Only `score` may change models meanwhile.
         )
         self._clock = 0
-        self._evictions = self._reloads = 0
+        self.evictions = self._reloads = 0
+        self._crowded = False  # Whether a model was evicted after use, and not just after being loaded.
         self._lock = threading.Lock()  # Held while the table changes shape.
 
     def score(self, batch: Batch, *, expected: bool = False) -> Verdicts:
@@ -147,7 +148,7 @@ class Scorer:
 
     def health(self) -> views.Health:
         with self._lock:
-            return views.health(list(self.table.banks.values()), self._evictions)._replace(
+            return views.health(list(self.table.banks.values()), self.evictions)._replace(
                 reloads=self._reloads
             )
 
@@ -239,7 +240,7 @@ class Scorer:
             self.table.restore(stored)
             for names, some in features.of_next_rows(batch, queues, keys[self._find(batch, keys) == NOWHERE]):
                 self.table.add([batch.keys[key] for key in some.tolist()], names[:MAX_FEATURES])
-        self._reloads += len(stored) * bool(self._evictions)
+        self._reloads += len(stored) * self._crowded
         if self._reloads >= min(CHURN, len(self.table.places)):
             _warn_of_churn()
         return self._find(batch, keys)
@@ -253,9 +254,10 @@ class Scorer:
                 self.saving.release(bank, slots)
             unsaved = slots if self._store is self._spill else slots[bank.changed[slots]]
             self._store.shelve({bank.keys[slot]: self.table.export(bank, slot) for slot in unsaved.tolist()})
+            self._crowded |= bool(bank.seen[slots].any())
             with self._lock:
                 self.table.remove(bank, slots)
-                self._evictions += len(slots)
+                self.evictions += len(slots)
 
 
 @functools.cache  # So that each is said once.

@@ -53,6 +53,16 @@ def test_keys_that_take_turns_just_over_the_cap_mostly_stay_in_memory(caplog):
     assert caplog.text.count("do not fit in memory") == 1
 
 
+def test_stored_keys_that_were_not_loaded_for_want_of_room_are_no_churn():
+    keys, trained = [f"key-{n}" for n in range(200)], Scorer(Settings())
+    trained.score(noise(keys))
+    store = Shelf(trained.snapshot())
+    scorer = scorer_for(50, store)
+    scorer.load(store)
+    scorer.score(noise([key for key in keys if key not in scorer.table.places][:20]))
+    assert scorer.health().evictions and not scorer.health().reloads
+
+
 def test_a_flood_of_one_off_keys_loses_no_trained_one():
     scorer = scorer_for(50)
     scorer.score(noise(["busy"] * 200))
