@@ -47,12 +47,15 @@ class Bank:
     def add(self, keys: Sequence[str], features: Names) -> NDArray[np.int64]:
         """Give each key a slot holding a new model."""
         slots = np.arange(len(self), len(self) + len(keys))
-        if len(self) + len(keys) > len(self.seen):
-            self._resize(2 * (len(self) + len(keys)))
+        self.reserve(len(self) + len(keys))
         self.keys.extend(keys)
         self.features.extend([features] * len(keys))
         self.codes[slots] = name_codes(features)
         return slots
+
+    def reserve(self, count: int) -> None:
+        if count > len(self.seen):
+            self._resize(2 * count)
 
     def note_turn(self, slots: NDArray[np.int64], clock: NDArray[np.int64]) -> None:
         seen = self.seen[slots]

@@ -58,6 +58,13 @@ class Table:
         self._index(bank, slots)
         return bank, slots
 
+    def reserve(self, count: int, max_bytes: int) -> None:
+        """Expect so many more models like those here. Growing for them by steps would copy all the others."""
+        if self.places:
+            growth = min(1 + count / len(self.places), max_bytes / self.bytes_used)
+            for bank in self.banks.values():
+                bank.reserve(int(growth * len(bank)))
+
     def remove(self, bank: Bank, slots: Integers) -> None:
         """Forget models. Other keys of the bank may move."""
         for slot in slots.tolist():

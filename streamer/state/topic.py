@@ -1,7 +1,7 @@
 """Keeps one partition's models in the same partition of a compacted topic."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 
@@ -21,6 +21,8 @@ Append = Callable[[Log, bytes, bytes | None, Callable[[int], object] | None], No
 
 class TopicStore:
     """Implements `scorer.Store`. Of a model that has been written, memory holds only its place.
+
+    A restore also keeps each record, until that is handed over, replaced or deleted.
 
     A shelved record is stamped with the offset that it reflects, waits its turn, and is written.
     `seeds` has the starting models of keys that the topic lacks.
@@ -74,7 +76,7 @@ class TopicStore:
                 )
 
     def restored(self) -> Iterator[dict[str, bytes]]:
-        """End the restore, and hand over the models that it held."""
+        """End the restore, and hand over the models that it still holds."""
         self._joiner = Joiner()
         while self._restored:
             records = [self._restored.popitem() for _ in range(min(CHUNK, len(self._restored)))]
@@ -97,7 +99,9 @@ class TopicStore:
                 found[key] = self._shelved[key]
             elif key in self._waiting:
                 found[key] = self._waiting[key][1]
-            elif entry := self._places.get(MODEL + key.encode()):
+            elif record := self._restored.pop(name := MODEL + key.encode(), None):
+                found[key] = record
+            elif entry := self._places.get(name):
                 written.append(entry)
             else:
                 unknown.append(key)
@@ -114,6 +118,7 @@ class TopicStore:
 
     def shelve(self, records: Mapping[str, bytes]) -> None:
         self._shelved.update(records)
+        self._drop_restored(records)
 
     def shelved(self) -> list[str]:
         """The keys whose records have no stamp yet."""
@@ -129,6 +134,11 @@ class TopicStore:
         for key, record in records.items():
             self.waiting_bytes += len(record) - len(self._waiting.get(key, (stamp, b""))[1])
             self._waiting[key] = stamp, record
+
+    @property
+    def held(self) -> int:
+        """Records that the restore has yet to hand over."""
+        return len(self._restored)
 
     @property
     def waiting(self) -> int:
@@ -148,6 +158,7 @@ class TopicStore:
         keys = (entry.name.removeprefix(MODEL).decode() for entry in old)
         expired = list(islice((key for key in keys if not (key in self._waiting or is_changed(key))), limit))
         self._expired += [self._places.pop(MODEL + key.encode()) for key in expired]
+        self._drop_restored(expired)
         return expired
 
     def write_tombstones(self, append: Append) -> None:
@@ -177,6 +188,10 @@ class TopicStore:
         if value != self.notes.get(name, b""):
             self.notes[name] = value
             self._write(append, name, value, stamp)
+
+    def _drop_restored(self, keys: Iterable[str]) -> None:
+        for key in keys if self._restored else ():
+            self._restored.pop(MODEL + key.encode(), None)
 
     def _write(self, append: Append, name: bytes, value: bytes, stamp: Stamp) -> None:
         known = self._places.get(name, Entry(name, 0, slot=1))

@@ -13,6 +13,7 @@ from streamer.pipeline.kafka.partition import CHECKPOINT, Partition
 from streamer.settings import Settings
 from streamer.settings.input import Input
 from streamer.state.topic import TopicStore
+from streamer.state.topic_format import Stamp
 from streamer.transport.kafka.client import Log, messages
 from tests.pipeline import pairing
 from tests.pipeline.conftest import Collector
@@ -112,3 +113,25 @@ def test_a_partition_wants_an_early_snapshot_only_when_it_is_cheap():
     assert worker.partition.outgrows(100) and not worker.partition.outgrows(2000)
     worker.partition.snapshot()
     assert not worker.partition.outgrows(100)
+
+
+@pytest.mark.parametrize("going", ["forgotten", "expired"])
+def test_a_partition_scores_before_its_models_are_loaded_and_loads_none_that_is_stale(monkeypatch, going):
+    monkeypatch.setattr("streamer.state.topic.CHUNK", 1)
+    worker = Worker([])
+    worker.score(1500)
+    worker.partition.scorer.reset(["gone", "idle"])
+    worker.partition.snapshot()
+    worker.commit(1 << 30)
+    restored = Worker(worker.topic)
+    partition, keys = restored.partition, worker.partition.scorer.known_keys()
+    assert len(partition.scorer.keys()) == 1 and partition.scorer.known_keys() == keys
+    assert restored.score(2000) == worker.score(2000)
+    if going == "forgotten":
+        partition.scorer.forget(["gone"])
+    else:
+        partition.store.expire(Stamp(1, 1500), 10, "gone".__ne__)
+    while partition.store.held:
+        partition.load_more()
+    assert set(partition.scorer.keys()) == keys - {"gone"}
+    assert restored.score(2400) == worker.score(2400)

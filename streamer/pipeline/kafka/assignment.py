@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 JOIN_SECONDS = 0.25
 STALL_SECONDS = 45.0  # Longer than it takes to get over a crashed member and its transaction.
+LOAD_SECONDS = 0.03  # Of each turn.
 MAX_PART_BYTES = 512 << 10
 
 
@@ -82,6 +83,13 @@ class Assignment:
                 self._warn_if_stalled(
                     f"the restore still waits at {place}; `kafka-transactions find-hanging` may say why"
                 )
+
+    def load(self) -> None:
+        """Go on loading restored models. Scoring does not wait for that, but metrics need them."""
+        until = time.monotonic() + LOAD_SECONDS
+        for partition in self.partitions.values():
+            while partition.store.held and not partition.replaying and time.monotonic() < until:
+                partition.load_more()
 
     def progress(self) -> float:
         """Reading the state counts for half, and the replay for the rest."""
@@ -165,7 +173,7 @@ class Assignment:
         if store.notes.pop(
             CHECKPOINT, None
         ):  # So that it is written, and the offset bears this session's note.
-            counts = number, count(len(partition.scorer.keys()), "model"), point.delivered - point.replay
+            counts = number, count(len(store.keys()), "model"), point.delivered - point.replay
             log.info("partition %d: restored %s; offsets to replay: %d", *counts)
         if (
             self._deployment.settings.state.frozen

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
 
@@ -71,12 +72,11 @@ class Partition:
         self._snapshot: _Moment | None = None  # The one being written.
         self._expired_until: retention.Position | None = None
         self._owed = 0  # Its records that are still to write, once all are queued.
-        try:
+        self._restored = store.restored()
+        with self._explained():
             self.stages = Stages(deployment.settings, store.notes.get(STAGES[point.stages]))
-            for records in store.restored():
-                self.scorer.load(records)
-        except StreamerError as error:
-            raise StreamerError(f"topic {store.log.topic}: {error} (a new --group starts afresh)") from None
+            self.scorer.load(next(self._restored, {}))  # So that other settings are refused before any work.
+        self.scorer.table.reserve(store.held, max_bytes)
         self._ahead = store.offsets(point.epoch)  # Where stored models were saved, some after `replay`.
         for batch in self.stages.advance(point.ticks, self.number):
             saved = np.array([store.reflects(key, point.epoch) > 0 for key in batch.keys], np.bool_)
@@ -99,6 +99,14 @@ class Partition:
         """Whether a crash would replay over so many points, and a snapshot is cheap beside them."""
         since = self.heard - self._heard_by_snapshot
         return since > max(points, POINTS_PER_MODEL * len(self.scorer.table.places))
+
+    def load_more(self) -> None:
+        """Load a few more restored models, if they fit. A key that comes sooner fetches its own."""
+        records = next(self._restored, {})
+        if not self.scorer.evictions:
+            with self._explained():
+                self.scorer.load(records)
+            self._stamp()
 
     def score(self, batches: Sequence[Batch], end: int) -> Iterator[Results]:
         """Score input that ends before offset `end`, and lies wholly inside the replay or wholly after it."""
@@ -202,6 +210,15 @@ class Partition:
             point.merge = self._write_in_turn(outbox, MERGE, point.merge, saved.merge)
         self.store.write_note(outbox.append, CHECKPOINT, msgspec.json.encode(self.point), stamp)
         return spent
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except StreamerError as error:
+            raise StreamerError(
+                f"topic {self.store.log.topic}: {error} (a new --group starts afresh)"
+            ) from None
 
     def _write_models(self, outbox: Outbox, max_bytes: int) -> int:
         store, saving = self.store, self.scorer.saving

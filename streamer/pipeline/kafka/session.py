@@ -92,6 +92,7 @@ class Session:
         self._take_input([each for each in partitions if not each.replaying and each.jump is None], crowded)
         self._committer.commit(backlog=self._busy)
         intake.pace(count, time.monotonic() - began)
+        self._assignment.load()
         for partition, seconds in self._silence.silent():
             self._committer.settle([partition])
             self._deliver(partition.pass_time(seconds))
