@@ -31,6 +31,7 @@ FAULT_WEIGHT = 2.2  # Of a fault's first point, in normal points.
 AFTERMATH_RISK = 0.5
 TABLE_WEIGHT = 0.3  # Tables have far more anomalies than other streams.
 DOUBTFUL, UNHEARD_OF = 1.7, 2.5  # Records.
+LASTING = 2.0  # Habits.
 LONG_RUN = 100  # Points.
 LEAST_CHANCE = 0.008  # That a normal point is kept.
 
@@ -77,8 +78,10 @@ def _fair(work: Work, labels: NDArray[np.int8]) -> NDArray[np.int8]:
     records = 2 ** np.maximum(unforeseen, sizes[:, :, TELLING].max(axis=2) - 0.5) - 1
     grown = work.feature_inputs[:, :, SINCE_CHANGE] > np.log2(1 + GROWN_POINTS)
     doubted = np.where(grown & (records > UNHEARD_OF), TROUBLE, UNKNOWN)
-    leaking = work.feature_inputs[:, :, GAUGE_INPUTS + gauges.TO_LONG_HABIT + signals.LEVEL] > np.log2(1 + 2)
-    return np.where((labels == NORMAL) & ((records > DOUBTFUL) | leaking), doubted, labels)
+    habits = 2 ** work.feature_inputs[:, :, SIGNALS + gauges.TO_LONG_HABIT] - 1
+    lasting = habits[:, :, [signals.BASE, WIDTH + signals.DRIFT]].min(axis=2) > LASTING
+    lasting |= habits[:, :, WIDTH + signals.LEVEL] > LASTING
+    return np.where((labels == NORMAL) & ((records > DOUBTFUL) | lasting), doubted, labels)
 
 
 def of_features(weights: Weights, seed: int) -> Examples:

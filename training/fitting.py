@@ -10,9 +10,8 @@ Floats = NDArray[np.float32]
 
 BATCH = 1024
 RATE = 0.006  # At the start; it falls to 0.
-JITTER = (
-    0.15  # Noise on the inputs, in their deviations, so that no weight leans on a quirk of the generator.
-)
+# Noise on the inputs, in their deviations, so that no weight leans on a quirk of the generator.
+JITTER = 0.2
 
 
 def fit(inputs: Floats, targets: Floats, weights: Floats, steps: int, decay: float, seed: int) -> Floats:

@@ -29,10 +29,10 @@ FAULTS = {
     "stuck": 0.6,
     "nudge": 1,
     "shift": 0.8,
-    "leak": 0.4,
-    "no_show": 2.2,
+    "leak": 1.2,
+    "no_show": 4,
 }
-GAUGE_FAULTS = FAULTS | {"nudge": 3, "leak": 4, "stuck": 1.2, "shift": 1.5, "no_show": 0}
+GAUGE_FAULTS = FAULTS | {"nudge": 3, "leak": 5, "stuck": 1.2, "shift": 1.5, "no_show": 0}
 CYCLE_FAULTS = {"warp": 6, "no_show": 5, "storm": 2, "stuck": 1, "rise": 1, "dip": 0.5, "shift": 0.2}
 
 
@@ -79,7 +79,9 @@ def traffic(rng: Generator, calendar: Calendar, load: Floats | None = None) -> S
     """Requests, orders, or the use of a resource."""
     level = demand(rng, calendar) if load is None else load
     if maybe(rng, 0.25):
-        course = level * between(rng, 3, 3000)
+        closed = np.quantile(level, rng.uniform(0.2, 0.6)) * (calendar.per_day > 1 and maybe(rng, 0.25))
+        calendar.note_firsts((np.arange(calendar.count) < 1.2 * calendar.per_day) * bool(closed))
+        course = np.maximum(level - closed, 0) * between(rng, 3, 3000)
         rate = course * np.exp(rng.choice([0, between(rng, 0.02, 0.4)]) * noise(rng, calendar.count))
         habits, runs = _habits(rng, calendar, np.sqrt(course), 0.4)
         return Series(
@@ -98,6 +100,9 @@ def traffic(rng: Generator, calendar: Calendar, load: Floats | None = None) -> S
         )
         habits = habits + between(rng, 2, 12) * width * teeth * awake
     values, level = level + width * noise(rng, calendar.count) + habits, np.maximum(level + runs, 0)
+    if calendar.per_day > 1 and maybe(rng, 0.08):  # It is at its limit for part of the day.
+        limit = np.quantile(level, rng.uniform(0.5, 0.9))
+        values, level = np.minimum(values, limit), np.minimum(level, limit)
     return Series(np.maximum(values, 0), level, width=width if calendar.per_day == 1 else None)
 
 
@@ -147,7 +152,7 @@ def latency(rng: Generator, calendar: Calendar, load: Floats | None = None) -> S
 
 def sparse(rng: Generator, calendar: Calendar) -> Series:
     """Errors, ratios of few requests, and work that comes in bursts."""
-    count, kind = calendar.count, rng.choice(3, p=[0.3, 0.35, 0.35])
+    count, kind = calendar.count, rng.choice(4, p=[0.22, 0.33, 0.25, 0.2])
     load = demand(rng, calendar) if kind == 1 or maybe(rng, 0.5) else np.ones(count)
     if kind == 0:
         rate = load * between(rng, 0.01, 3)
@@ -159,6 +164,11 @@ def sparse(rng: Generator, calendar: Calendar) -> Series:
         return Series(
             rng.binomial(tries, chance) / tries, np.full(count, chance), width=(1 + load**2 * busiest) ** -0.7
         )
+    if kind == 2:  # Spells of a few errors, between long silences.
+        spells = events(rng, count, min(between(rng, 100, 800), count / 12), between(rng, 2, 100), 1)
+        errors = rng.poisson(spells * rng.gamma(0.2, between(rng, 1, 15), count)) * 1.0
+        calendar.note_firsts(errors, 3)
+        return Series(errors, np.zeros(count), whole=True, bursty=True)
     bursts = events(
         rng,
         count,
@@ -265,15 +275,15 @@ def setting(rng: Generator, calendar: Calendar) -> Series:
 
 
 KINDS: dict[Callable[[Generator, Calendar], Series], float] = {
-    steady: 0.11,
-    traffic: 0.26,
-    gauge: 0.16,
-    latency: 0.11,
+    steady: 0.12,
+    traffic: 0.27,
+    gauge: 0.14,
+    latency: 0.1,
     chatter: 0.09,
-    sparse: 0.08,
-    cycle: 0.11,
+    sparse: 0.11,
+    cycle: 0.1,
     total: 0.04,
-    setting: 0.04,
+    setting: 0.03,
 }
 
 

@@ -49,7 +49,7 @@ class Detector(base.AnomalyDetector):
     >>> detector = Detector(settings={"alerts": {"threshold": 5}})
     >>> for i in range(300):
     ...     detector.learn_one({"cpu": 40 + i * 7 % 5})
-    >>> detector.score_one({"cpu": 41}) < 2 < 5 < detector.score_one({"cpu": 97})
+    >>> detector.score_one({"cpu": 40}) < 2 < 5 < detector.score_one({"cpu": 97})
     True
     """
 

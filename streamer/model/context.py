@@ -4,7 +4,7 @@ That is what would excuse the point, what kind of series this is, how much the m
 has just happened. All of it is free of units, and most is on a log scale.
 """
 
-from streamer.model import bursts, cycles, pace, seasons
+from streamer.model import bursts, cycles, pace, visits
 from streamer.model.compile import kernel
 from streamer.model.gauges import TINY, size_of
 from streamer.model.lanes import WIDTH, Lanes, lanes, larger, log2, smaller, store
@@ -86,13 +86,13 @@ def _knowledge(feature: Feature, gauge: Gauge, timed: bool) -> Lanes:
 @kernel
 def _circumstances(feature: Feature, reading: Reading, look: Look) -> Lanes:
     """Whether as much happened at this time of the last day and week, and which way it goes."""
-    peak = seasons.peak_code(abs(reading.residual))
+    peak = visits.peak_code(abs(reading.residual))
     return lanes(
         (
-            (peak - reading.last_peak[0]) * (1 / 6),
-            (peak - reading.last_peak[1]) * (1 / 6),
-            reading.visits[0] * 0.5,
-            reading.visits[1] * 0.5,
+            (peak - feature.last_peak[0]) * (1 / 6),
+            (peak - feature.last_peak[1]) * (1 / 6),
+            feature.visits[0] * 0.5,
+            feature.visits[1] * 0.5,
             look.signal[BASE] > 0,
             look.signal[SLOW] > 0,
             feature.negative,

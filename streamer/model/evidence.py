@@ -4,7 +4,7 @@ import math
 
 from streamer.model import network, pace
 from streamer.model.compile import kernel
-from streamer.model.gauges import TO_LONG_HABIT, TO_RECORD
+from streamer.model.gauges import STRAINED, TO_LONG_HABIT, TO_RECORD
 from streamer.model.layout import Feature, Floats, Gauge, Head, Model
 from streamer.model.plan import Weights
 from streamer.model.signals import BASE, CLUSTER, DRIFT, FAST, LATENESS, SLOW, STEP, VALUE
@@ -12,8 +12,10 @@ from streamer.model.work import GAUGE_INPUTS, Look, Work
 
 ALARM = 4.0
 CALMEST, WILDEST = -14.0, 10.0  # A feature's logit is kept within these.
+SUREST = 9.8  # The network says no more, so that only a huge change is WILDEST.
 FEATURE_WARM_UP = 20  # Points before a feature has a say.
 UNHEARD_OF = 1.8  # 2.5 records, as `gauges.size_of` gives that. It is an alarm, whatever the network says.
+CALM_REACH = 0.7  # Of their bounds: residuals within this show that a fault is over.
 FAR_BETTER = 0.3  # Of the error of the last few values: a forecast with less suits the feature.
 SURENESS = 3.0  # The least logit gained for each doubling past that.
 LOUDEST, ECHO_LIMIT = 8.0, 3.0  # An echo starts from no higher a score, and is shown below this limit.
@@ -25,24 +27,33 @@ def weigh(model: Model, work: Work, weights: Weights, j: int, row: int, astray: 
     """Set the reading's `logit` and `size`. `astray` says that the whole point is far from every centre."""
     reading, look, gauge = work.readings[j], work.residuals[j], model.residuals[j]
     inputs, points = work.feature_inputs[row, j], model.features[j].points
-    logit = network.logit(weights.feature, inputs, work.hidden)
-    beyond = _beyond_doubt(model.features[j], look, inputs, astray)
+    logit = min(network.logit(weights.feature, inputs, work.hidden), SUREST)
+    beyond = _beyond_doubt(model.features[j], look, gauge.strain[BASE], inputs, astray)
     if beyond * points > model.head.warm_up:  # A young record is easily broken.
         logit = max(logit, weights.levels[3] + SURENESS * (beyond - model.head.warm_up / points))
+    reach = max(look.reach[VALUE], look.reach[BASE], look.reach[SLOW])
+    over = gauge.strain[SLOW] > 0.5 * STRAINED and reach < CALM_REACH
+    if over and not model.features[j].lapse:  # Shapes and running means still hold the fault.
+        logit = min(logit, -1)
     reading.logit = max(CALMEST, min(logit, WILDEST)) if points > FEATURE_WARM_UP else CALMEST
     reading.size = max(_size(look, gauge, BASE), _size(look, gauge, SLOW))
 
 
 @kernel
-def _beyond_doubt(feature: Feature, look: Look, inputs: Floats, astray: bool) -> float:
+def _beyond_doubt(feature: Feature, look: Look, strain: float, inputs: Floats, astray: bool) -> float:
     """By how many doublings a signal that suits this feature is past what is an alarm in any case."""
     size = 0.0
     if not (feature.flat_run and feature.still_share > 0.5):  # Else it only does what it mostly does.
         size = min(inputs[TO_RECORD + BASE], inputs[TO_RECORD + SLOW])
-        size = max(size, inputs[GAUGE_INPUTS + TO_RECORD + DRIFT] - 0.3)
+        size = max(size, inputs[GAUGE_INPUTS + TO_RECORD + DRIFT] - 0.3, inputs[TO_RECORD + BASE] * strain)
+        if 2 * abs(look.signal[BASE]) * feature.plain_spread > abs(
+            look.signal[VALUE]
+        ):  # No season foresaw it.
+            size = max(size, inputs[TO_RECORD + VALUE])
     if look.scale[STEP] < FAR_BETTER * look.scale[FAST]:
         size = max(size, inputs[TO_RECORD + STEP])
-    if feature.irregularity < 0.1 and feature.phase > 2.5 * feature.period:
+    late = feature.phase > min(1.5 + 20 * feature.irregularity, 2.5) * feature.period
+    if feature.lapse or (late and feature.irregularity < 0.1):
         size = max(size, inputs[GAUGE_INPUTS + TO_RECORD + LATENESS])
     if astray and look.scale[CLUSTER] < FAR_BETTER * look.scale[FAST] and inputs[TO_LONG_HABIT + VALUE] < 1:
         size = max(size, inputs[TO_LONG_HABIT + CLUSTER] - 0.6)  # Its record is from the first, few centres.

@@ -5,7 +5,7 @@ import math
 from streamer.model import bursts, changes, cycles, gauges, pace, scaler, seasons, spread
 from streamer.model.compile import kernel
 from streamer.model.gauges import TINY
-from streamer.model.lanes import WIDTH, clipped, lanes, load, pushed, store, total
+from streamer.model.lanes import WIDTH, clipped, lanes, larger, load, pushed, store, total
 from streamer.model.layout import Feature, Gauge, Model
 from streamer.model.plan import Options
 from streamer.model.signals import BASE, DRIFT, FAST, RATIO, ROUGHNESS, SHIFT, SLOW, STEP, VALUE
@@ -31,7 +31,7 @@ def predict(model: Model, options: Options, work: Work, j: int) -> None:
     reading.span = pace.level_span(feature)
     feature.level += feature.trend * clipped(reading.ticks, reading.span)
     reading.base = feature.level
-    newly_sure = seasons.predict(model.head, feature, model.bins[j], work.slots, options.periods, reading)
+    newly_sure = seasons.predict(feature, work.slots, options.periods, reading)
     if feature.unsettled:
         changes.go_back_if_over(model, j, reading)
     _allow_for_support(feature, reading)
@@ -89,7 +89,8 @@ def measure(model: Model, options: Options, work: Work, j: int, centre: float, r
     )
     follows, seeded, floor = feature.since_gap > 0, model.head.learned > 2 * options.clusters, reading.floor
     known = True, True, follows, follows, follows, follows, seeded, not feature.negative
-    store(look.signal, 0, lanes(signals) * lanes((1.0, narrow, narrow, narrow, narrow, narrow, 1.0, 1.0)))
+    narrowing = lanes((1.0, narrow, narrow, narrow, narrow, narrow, 1.0, 1.0))
+    store(look.signal, 0, lanes(signals) * narrowing)
     store(look.known, 0, lanes(known))
     if feature.negative:
         look.signal[RATIO] = 0
@@ -103,7 +104,11 @@ def measure(model: Model, options: Options, work: Work, j: int, centre: float, r
     floors = lanes(
         (floor, floor, floor, floor, floor, floor, near, 1e-6 + floor / (abs(value - reading.zero) + least))
     )
-    gauges.measure(gauge, look, floors, work.feature_inputs[row, j], 0, True)
+    # A value that moves by whole steps can come no nearer to a forecast than half of one.
+    half_step = lanes((0.5, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5, 0.0)) * narrowing * feature.resolution
+    gauges.measure(
+        gauge, look, floors * larger(narrowing, 1), half_step, work.feature_inputs[row, j], 0, True
+    )
 
 
 @kernel
@@ -124,7 +129,7 @@ def follow(feature: Feature, reading: Reading, look: Look) -> None:
         limit = (STEP_LIMIT * feature.usual_step + look.habit[STEP]) * reading.spread
         store(feature.steps, WIDTH, pushed(load(feature.steps, WIDTH), feature.steps[WIDTH - 1]))
         store(feature.steps, 0, pushed(load(feature.steps, 0), clipped(reading.value - feature.last, limit)))
-    feature.last, feature.spread = reading.value, reading.widest
+    feature.last, feature.spread, feature.lapse = reading.value, reading.widest, 0
     feature.expected = reading.base + feature.slow_level
     feature.since_gap = min(feature.since_gap + 1, 1000)
     feature.since_change = min(feature.since_change + 1, 1000)
@@ -160,8 +165,8 @@ def _learn_level(
     error = weight * clipped(look.signal[BASE], look.bound[BASE]) * min(reading.spread, WIDEST_PULL)
     move = error / min(gauge.count[BASE] + 1, span)
     feature.level += move
-    feature.trend += error * (0.25 / (span * span))
-    if seasonal and not reading.visits[0]:
+    feature.trend += error * (seasons.TREND_GAIN / (span * span))
+    if seasonal and not feature.visits[0]:
         feature.anchor += move + feature.trend
     if feature.points > 2 * span:  # Until then, the level is still finding its way.
         rate, lead = 1 / min(feature.points, LINE_SPANS * max(span, 512)), feature.level - feature.line

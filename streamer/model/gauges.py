@@ -53,7 +53,9 @@ def size_of(ratio: Lanes) -> Lanes:
 
 
 @kernel
-def measure(gauge: Gauge, look: Look, floor: Lanes, inputs: Floats, at: int, finely: bool) -> None:
+def measure(
+    gauge: Gauge, look: Look, floor: Lanes, least_bound: Lanes, inputs: Floats, at: int, finely: bool
+) -> None:
     """Fill in a look from its `signal`. Write MAIN_INPUTS of `inputs` or, `finely`, GAUGE_INPUTS."""
     signal, count = load(look.signal, 0), load(gauge.count, 0)
     rising, scale = signal > 0, larger(load(gauge.scale, 0), floor)
@@ -62,7 +64,7 @@ def measure(gauge: Gauge, look: Look, floor: Lanes, inputs: Floats, at: int, fin
     repeated = larger(_on_side(gauge.repeated, rising), long_habit)
     record = larger(_on_side(gauge.record, rising), repeated)
     youth = 1 / (count + 1)
-    bound = larger(BOUND_SCALES * scale, BOUND_HABITS * long_habit) * (1 + YOUTH * youth)
+    bound = larger(larger(BOUND_SCALES * scale, BOUND_HABITS * long_habit) * (1 + YOUTH * youth), least_bound)
     size = magnitude(signal) / (1 + 4 * youth)
     store(look.scale, 0, scale)
     store(look.habit, 0, long_habit)
@@ -93,8 +95,9 @@ def follow(gauge: Gauge, look: Look) -> None:
 
 
 @kernel
-def learn(gauge: Gauge, look: Look, habit_span: float, haste: Lanes) -> None:
-    """With a `haste` of 1, the scale is a plain mean; with more, the gauge forgets its early points."""
+def learn(gauge: Gauge, look: Look, habit_span: float, haste: Lanes, improving: bool) -> None:
+    """With a `haste` of 1, the scale is a plain mean. With more, the gauge forgets its early points, and its
+    early peaks the sooner while the forecast is `improving`."""
     signal, ease = load(look.signal, 0) * load(look.known, 0), 1 - load(gauge.strain, 0)
     record = larger(_on_side(gauge.record, signal > 0), load(look.habit, 0))
     signal = where(
@@ -111,8 +114,11 @@ def learn(gauge: Gauge, look: Look, habit_span: float, haste: Lanes) -> None:
     store(gauge.peak, 0, larger(load(gauge.peak, 0), signal))
     store(gauge.peak, WIDTH, larger(load(gauge.peak, WIDTH), 0 - signal))
     gauge.block += 1
-    if gauge.block >= min(4 + 0.1 * gauge.age, habit_span * (1 / SHORT_BLOCKS)):
-        _close_block(gauge, load(look.scale, 0), habit_span, haste)
+    first_calm = gauge.grace == 1 and _has_leapt(gauge)
+    if first_calm or gauge.block >= min(4 + 0.1 * gauge.age, habit_span * (1 / SHORT_BLOCKS)):
+        _close_block(
+            gauge, signal, load(look.scale, 0), habit_span, (haste - 1) * (2.0 if improving else 0.5)
+        )
 
 
 @kernel
@@ -139,6 +145,12 @@ def strained(gauge: Gauge) -> Lanes:
 
 
 @kernel
+def _has_leapt(gauge: Gauge) -> bool:
+    """Whether the block's first signal has dwarfed its record, which should then not wait to follow."""
+    return gauge.peak[0] > 8 * gauge.record[0] or gauge.peak[WIDTH] > 8 * gauge.record[WIDTH]
+
+
+@kernel
 def _on_side(sides: Floats, rising: Lanes) -> Lanes:
     return where(rising, load(sides, 0), load(sides, WIDTH))
 
@@ -149,19 +161,21 @@ def _blend(values: Floats, target: Lanes, rate: Lanes) -> None:
 
 
 @kernel
-def _close_block(gauge: Gauge, scale: Lanes, habit_span: float, haste: Lanes) -> None:
+def _close_block(gauge: Gauge, signal: Lanes, scale: Lanes, habit_span: float, fading: Lanes) -> None:
     gauge.age, gauge.points = min(gauge.age + gauge.block, OLDEST), min(gauge.points + gauge.block, OLDEST)
     gauge.long_block += gauge.block
     long_over = gauge.long_block >= min(8 + 0.3 * gauge.age, habit_span)
-    waiting, count, spans = strained(gauge), load(gauge.count, 0) + 1, gauge.block / habit_span
+    count, spans = load(gauge.count, 0) + 1, gauge.block / habit_span
     rate = smaller(larger(2 * gauge.block / count, 1 / 16), 1)
     long_rate = smaller(larger(1.5 * gauge.long_block / count, 1 / 8), 1)
-    early = (haste - 1) * (0.5 * gauge.block / (gauge.points + 8))
+    early = smaller(fading * (gauge.block / (gauge.points + 8)), 1)
     for side in (0, WIDTH):
         peak, habit = load(gauge.peak, side), larger(load(gauge.habit, side), scale)
         long_habit = larger(load(gauge.long_habit, side), habit)
         repeated = larger(load(gauge.repeated, side), long_habit)
         record = larger(load(gauge.record, side), repeated)
+        # A record must not creep up behind a slow change, and so hide it.
+        waiting = larger(strained(gauge), signal * (-1 if side else 1) > repeated)
         counted = smaller(peak, larger(repeated, 2 * long_habit))
         habit = _towards(habit, larger(counted, scale), rate)
         repeated = larger(

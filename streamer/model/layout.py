@@ -67,11 +67,11 @@ class Head(Clock):
     streak_time: Long
     paged_size: Float
     worst_size: Float
-    # The seasonal bins being filled, those just left, and how far into a bin points usually fall.
+    # The seasonal bins being filled, counted from 1, and how far into a bin points usually fall.
     bin: Annotated[NDArray[np.int32], ("<i4", MAX_PERIODS)]
-    left_bin: Annotated[NDArray[np.int32], ("<i4", MAX_PERIODS)]
     bin_centre: PerPeriod
     founding_bar: Float
+    lasting: Float  # The running mean of the broad odds.
     echo: Float  # The highest recent score, fading.
     recent: PerLane  # Running means of the features' verdicts.
 
@@ -85,18 +85,22 @@ class Feature(Clock):
     former_origin: Double
     former_unit: Double
     former_bound: Float
+    lent: Float  # How far that change moved the anchor.
+    settled_noise: Double  # When it was accepted, in the user's units.
     unsettled: Int  # Points left in which it may.
     departed: Long  # When that change, or the present trouble, began.
     # All below are in units from the origin.
     negative: Byte  # It has been below 0 in the user's units.
     accepting: Byte  # An operator has said that its present level is normal.
+    restarted: Byte  # It has started again once for having been stuck.
+    moves: Byte  # Its first changes of value.
     cycle_side: Byte
     alike_periods: Byte  # In a row.
     high: Byte  # Its cycle has risen, and not yet fallen.
     mean: Double
     level: Double
     line: Double  # A straight line through the level's long past, at the last point.
-    anchor: Double  # How far the level moved while the shortest season was first learned.
+    anchor: Double  # The shortest period's bins are this much higher than their parts.
     last: Double
     expected: Double  # Of the last point, for people to look at; so is `spread`.
     held_offset: Double
@@ -107,6 +111,7 @@ class Feature(Clock):
     shift_error: Float
     gain_error: Float
     spread: Float
+    plain_spread: Float  # For the time and level, whatever peak is due.
     variance: Float
     resolution: Float
     fast_level: Float
@@ -126,18 +131,30 @@ class Feature(Clock):
     usual_miss: Float
     steps: Annotated[Floats, ("<f4", LAGS)]
     step_weights: Annotated[Floats, ("<f4", LAGS)]
-    # Seasons.
+    # Seasons: what the bins in hand foretell,
+    part: PerPeriod
+    part_slope: PerPeriod
+    steepness: PerPeriod
+    prominence: PerPeriod  # Over the bins on either side.
+    visits: PerPeriod
+    last_peak: PerPeriod
+    usual_peak: PerPeriod
+    newly_sure: Float
+    # what they have been given,
     bin_sum: PerPeriod
     bin_count: PerPeriod
     bin_peak: PerPeriod
-    left_mean: PerPeriod
-    left_visits: PerPeriod
+    # a job that the last one lacked,
+    owed: PerPeriod
+    errors_since: PerPeriod
+    last_error: PerPeriod
+    lapse: Float
+    # and how good each profile is.
     closed: PerPeriod
     miss: PerPeriod
     agreement: PerPeriod
     strength: PerPeriod
     distrust: PerPeriod
-    was_sure: PerPeriod
     # The cycle, and its shapes.
     period: Float
     last_period: Float
@@ -208,7 +225,7 @@ class Gauge:
 class Bin:
     mean: Float
     visits: Byte
-    streak: Byte  # Visits in a row that were far above the mean or, if negative, below it.
+    streak: Byte  # Of visits above the mean or, if negative, below it.
     last_peak: Byte  # The largest residual of the last visit, on a log scale,
     usual_peak: Byte  # and the smaller of the last two.
 

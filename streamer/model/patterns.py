@@ -29,8 +29,8 @@ def measure(model: Model, work: Work, j: int, row: int, learning: bool) -> None:
         feature.drift,
         (feature.level - feature.line) * grown,
         first(log2(lanes((feature.recent_step + least) / (feature.usual_step + least)))),
-        feature.flat_run,
-        cycles.overdue(feature),
+        feature.flat_run * min(feature.plain_spread, 2),  # It says little at a time that is always still.
+        -feature.lapse or cycles.overdue(feature),
         feature.shape_gap,
         feature.shape_gap / (feature.shape_spread + 0.3 * feature.usual_shape_gap + floor),
     )
@@ -44,7 +44,9 @@ def measure(model: Model, work: Work, j: int, row: int, learning: bool) -> None:
     level = floor + noise / math.sqrt(work.readings[j].span)
     roughness = 0.05 + 2 * feature.still_share**2  # A series that mostly stands still has none to speak of.
     floors = lanes((faint, faint, level, roughness, 1.0, 0.05, faint, 0.2))
-    gauges.measure(model.patterns[j], look, floors, work.feature_inputs[row, j], GAUGE_INPUTS, False)
+    gauges.measure(
+        model.patterns[j], look, floors, lanes(0), work.feature_inputs[row, j], GAUGE_INPUTS, False
+    )
 
 
 @kernel
@@ -69,12 +71,12 @@ def _follow_rhythm(model: Model, work: Work, j: int, learning: bool) -> None:
     elif learning:
         error = clipped(look.signal[CYCLE], look.bound[CYCLE]) * reading.spread
         cycles.learn_course(feature, reading, error * (1 - gauge.strain[CYCLE]) ** 4)
-    lane = VALUE if reading.visits[0] == 1 else BASE  # An unsure day would only blur a cycle.
+    lane = VALUE if feature.visits[0] == 1 else BASE  # An unsure day would only blur a cycle.
     error = look.signal[VALUE] if lane == VALUE else (reading.value - reading.base) / reading.spread
     peak, dip = gauge.long_habit[lane], gauge.long_habit[WIDTH + lane]
-    rises, falls = model.runs[j][0], model.runs[j][1]
-    if max(rises.punctual, falls.punctual) >= bursts.PUNCTUAL:  # The gauge sees those only narrowed.
-        error, peak, dip = reading.value - reading.base, bursts.scheduled(rises), bursts.scheduled(falls)
+    rises, falls = bursts.scheduled(model.runs[j][0]), bursts.scheduled(model.runs[j][1])
+    if max(rises, falls) > bursts.LEAST * gauge.scale[BASE]:  # The gauge sees those only narrowed.
+        error, peak, dip = reading.value - reading.base, rises, falls
     cycles.follow(feature, error, peak, dip, learning)
     value = clipped(reading.value - feature.level, look.bound[VALUE])
     prototypes = model.shapes[j], model.shape_masses[j], model.shape_spreads[j]

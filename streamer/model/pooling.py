@@ -7,10 +7,10 @@ with no times may have no order either, and there the point's network weighs wha
 
 from streamer.model import context, gauges, network
 from streamer.model.compile import kernel
-from streamer.model.evidence import CALMEST
+from streamer.model.evidence import CALMEST, WILDEST
 from streamer.model.gauges import size_of
 from streamer.model.lanes import WIDTH, exp2, first, lanes, load, log2, smaller, sqrt, store, where
-from streamer.model.layout import Floats, Model
+from streamer.model.layout import Floats, Head, Model
 from streamer.model.places import Placement
 from streamer.model.plan import Weights
 from streamer.model.prototypes import POSITIONS
@@ -18,9 +18,11 @@ from streamer.model.signals import BASE, CENTRE, CROWD, FAST, MEAN, SLOW, VALUE,
 from streamer.model.work import GAUGE_INPUTS, Work
 
 BROAD_GAIN = 0.45  # Logits for each doubling of the features, since their mean grows steadier.
+LASTING_SPAN, LASTING_LIMIT = 8.0, 4.0  # Points, and the highest logit that one of them counts as.
 MOST_LOSS = 7.0  # A narrow logit loses twice the habitual peak of the worst, up to this.
-# A feature that stays out of bounds loses so much more by so many points. Its strain keeps the incident open.
-STALE_LOSS, STALE_POINTS = 1.5, 24
+# A feature that stays out of bounds loses so much more between these points. Strain keeps its incident open.
+STALE_LOSS, FRESH_POINTS, STALE_POINTS = 1.25, 4, 24
+BLIP_LOSS = 0.5  # So much more is lost by a lone feature's first points out of bounds, unless that is huge.
 SHORTFALL = 3.0  # Each logit that a narrow one is short of an alarm counts as this many.
 RECENT_RATES = (1 / 3, 1 / 12, 1 / 48, 1 / 400) * 2  # For the worst feature, and for all.
 FARTHEST = 1e4  # Squared deviations for each feature.
@@ -40,21 +42,30 @@ def weigh(model: Model, work: Work, weights: Weights, place: Placement, row: int
     verdicts = lanes((0.0, 0.0, 0.0, 0.0, _odds(top), means[ODDS], means[BASE_SIZE], means[FAST_SIZE]))
     store(look.signal, 0, sqrt(smaller(distances / place.width, FARTHEST)) + verdicts)
     store(look.known, 0, lanes(1))
-    gauges.measure(model.gauge, look, lanes(0.01), inputs, 0, not timed)
+    gauges.measure(model.gauge, look, lanes(0.01), lanes(0), inputs, 0, not timed)
     if place.width == 1:
-        return top
+        return _or_lasting(model.head, top, top, 1, weights) if timed else top
 
     loss = max(0.0, min(2 * _logit(look.habit[WORST]), MOST_LOSS))
     broad = _logit(means[CHANCE] / (1 - means[CHANCE])) + BROAD_GAIN * first(log2(lanes(place.width)))
     narrow = _narrow(model, work, loss)
     pooled = max(broad, narrow - (SHORTFALL - 1) * max(weights.levels[3] - narrow, 0))
     if timed:
-        return pooled
+        return _or_lasting(model.head, pooled, broad, place.width, weights)
     logits = top, broad, narrow, loss, means[LOGIT], min(model.gauge.held, 16), means[DISORDER], 0.0
     store(inputs, LOGITS, lanes(logits))
     _add_context(model, work, place, worst, row)
     logit = network.logit(weights.point, inputs, work.hidden)
     return max(logit, pooled) if pooled >= weights.levels[3] else logit
+
+
+@kernel
+def _or_lasting(head: Head, logit: float, broad: float, width: int, weights: Weights) -> float:
+    """Or the running mean of the broad odds, if that is more. It alarms only while the trouble goes on."""
+    head.lasting += (_odds(min(broad, LASTING_LIMIT)) - head.lasting) * (1 / LASTING_SPAN)
+    lasting, gain = _logit(head.lasting), BROAD_GAIN * first(log2(lanes(width)))
+    gain = max(0.0, min(gain, lasting - weights.levels[0]))  # A calm stream gains nothing.
+    return max(logit, min(lasting + gain, max(broad + gain, weights.levels[3] - 0.1)))
 
 
 @kernel
@@ -75,14 +86,17 @@ def _summarise(work: Work, width: int, means: Floats) -> int:
 @kernel
 def _narrow(model: Model, work: Work, loss: float) -> float:
     """The worst feature less the loss or, if that is more, the worst four less a small part of it."""
-    top = second = third = fourth = CALMEST
+    lone = top = second = third = fourth = CALMEST
     for j in range(len(work.point)):
         if work.weights[j]:
             held = min(max(model.residuals[j].held, model.patterns[j].held), STALE_POINTS)
-            logit = work.readings[j].logit - loss * held * (STALE_LOSS / STALE_POINTS)
+            logit, strain = work.readings[j].logit, model.residuals[j].strain
+            blip = logit < WILDEST and max(strain[SLOW], strain[BASE]) < 1.6 * gauges.STRAIN_RATE
+            logit -= loss * max(held - FRESH_POINTS, 0) * (STALE_LOSS / (STALE_POINTS - FRESH_POINTS))
+            lone = max(lone, logit - loss * (1 + BLIP_LOSS * blip))
             fourth, third = max(fourth, min(third, logit)), max(third, min(second, logit))
             second, top = max(second, min(top, logit)), max(top, logit)
-    return max(top - loss, (top + second + third + fourth - 0.25 * loss) * 0.25)
+    return max(lone, (top + second + third + fourth - 0.25 * loss) * 0.25)
 
 
 @kernel

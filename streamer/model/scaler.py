@@ -10,6 +10,8 @@ from streamer.model.work import Reading
 
 LIMIT = 1e15  # In units. Farther values count as this far, so that squares stay finite.
 FINEST = 1e-9  # In units.
+# One odd, tiny step must not set the resolution, so each step adds to it and, later, at most halves it.
+COARSENING, SETTLED_MOVES = 1.02, 50
 ROUNDING = 1e-12  # Of a value: a smaller change is an error of arithmetic.
 SINGLE_ROUNDING = 2e-7  # The same for float32, which counts only if the first values showed as much.
 CONSTANT_UNIT = 0.1  # Of the value, for a feature whose first values were all the same.
@@ -40,7 +42,9 @@ def open_with(feature: Feature, value: float) -> None:
         if opening[i] > least:
             feature.unit = opening[i] if spread > least else min(opening[i], feature.unit or np.inf)
             break
-    feature.resolution = feature.variance = feature.usual_miss = feature.irregularity = 1
+    feature.resolution = feature.variance = feature.usual_miss = feature.irregularity = (
+        feature.plain_spread
+    ) = 1
     feature.usual_step = feature.recent_step = spread > least
     feature.spread_power, feature.cycle_side = 0.5, 1
     if feature.unit:
@@ -58,7 +62,9 @@ def normalise(feature: Feature, reading: Reading) -> None:
     value = clipped(offset * per_unit, LIMIT)
     step, size = abs(value - feature.last), abs(reading.observed) * per_unit
     if step > SINGLE_ROUNDING * size:
-        feature.resolution = max(min(feature.resolution, step), FINEST)
+        feature.moves = min(feature.moves + 1, SETTLED_MOVES)
+        finest = max(0.5 * feature.resolution * (feature.moves == SETTLED_MOVES), FINEST)
+        feature.resolution = max(min(feature.resolution * COARSENING, step), finest)
     reading.value = value if step > ROUNDING * size else feature.last
     reading.zero = clipped(-feature.origin * per_unit, LIMIT)
 

@@ -21,7 +21,7 @@ from streamer.model.lanes import WIDTH
     LEVEL,  # The level less the line through its long past.
     ROUGHNESS,  # Recent steps against usual ones.
     FLAT,  # How long the value has not changed.
-    LATENESS,  # How late the cycle's next rise is, in periods.
+    LATENESS,  # How late the cycle's next rise is, in periods; or how plainly a job has lapsed.
     SHAPE,  # The distance from the last stretch to the nearest prototype of shapes.
     ODD_SHAPE,  # The same, over that prototype's own spread.
 ) = range(WIDTH)

@@ -15,6 +15,7 @@ from streamer.model.work import Look, Reading, Slot
 WIDEST = 6.0  # Doublings, either way.
 LEAST_LEVEL = 0.03  # Of the mean: nearer to 0 than this, or than its own scale, the noise shrinks no more.
 REMEMBERED_VISITS, LEAST_MEMORY = 10.0, 100.0  # A grown bin's memory, in visits and in points.
+BASE_SHARE = 0.5  # Of the base's errors, beside the noise: a quiet time is still not foreseen exactly.
 FADING = 0.05  # Of the learning rate: the pull towards no difference between times.
 
 
@@ -31,9 +32,9 @@ def predict(
         reading.level_ratio = min(first(log2(lanes(ratio))), WIDEST)
     doublings = feature.spread_power * reading.level_ratio
     for period in range(periods - 1):
-        if slots[period].here >= 0:
+        if slots[period].used:
             doublings += spreads[slots[period].spread]
-    usual = first(exp2(lanes(clipped(doublings, WIDEST))))
+    usual = feature.plain_spread = first(exp2(lanes(clipped(doublings, WIDEST))))
 
     # A peak that this time usually brings is narrowed to a habit. Smaller residuals are left as they
     # are: narrowing those too would shrink the habit, and so widen the spread without end.
@@ -57,14 +58,15 @@ def learn(
     lane, ratio = FAST if look.scale[FAST] < look.scale[BASE] else BASE, reading.level_ratio
     # By squares, so that a time with rare wild values is a wide one.
     miss = (min(abs(look.signal[lane]), look.bound[lane]) / look.scale[lane]) ** 2
+    miss += BASE_SHARE * (min(abs(look.signal[BASE]), look.bound[BASE]) / look.scale[BASE]) ** 2
     feature.usual_miss += weight * (miss - feature.usual_miss) / min(feature.points, 1000) + TINY
     slope = 0.5 * weight * (miss / max(feature.usual_miss, 0.1) - 1)
     power = feature.spread_power + slope * ratio / ((1 + ratio * ratio) * min(feature.points + 30, 300))
     feature.spread_power = max(0.0, min(power, 1.0))
     for period in range(options.periods - 1):
         slot = slots[period]
-        if slot.here >= 0:
+        if slot.used:
             visits = feature.points * slot.visits_per_point
-            seen = 2 + 0.5 * max(feature.points * (1 / SPREAD_BINS), visits)
+            seen = 2 + max(0.5 * feature.points * (1 / SPREAD_BINS), 0.25 * visits)
             memory = max(min(3 + visits, REMEMBERED_VISITS) * slot.visit, min(seen, LEAST_MEMORY))
             spreads[slot.spread] += min((slope - FADING * spreads[slot.spread]) / memory, 1) + TINY

@@ -27,7 +27,7 @@ from streamer.model.lanes import clipped, lanes
 from streamer.model.layout import NO_TIME, Model
 from streamer.model.places import Placement
 from streamer.model.plan import Plan, Rows
-from streamer.model.signals import PATTERN_HASTE, RESIDUAL_HASTE, SLOW
+from streamer.model.signals import CLUSTER, PATTERN_HASTE, RESIDUAL_HASTE, SLOW, VALUE
 from streamer.model.work import Work
 
 LARGEST = 1e280
@@ -133,13 +133,14 @@ def _learn(model: Model, plan: Plan, work: Work, place: Placement) -> None:
     for j in range(len(work.point)):
         feature, reading = model.features[j], work.readings[j]
         if work.weights[j]:
+            improving = seasons.is_improving(feature, model.residuals[j])
             for gauge, look, haste in (
                 (model.residuals[j], work.residuals[j], RESIDUAL_HASTE),
                 (model.patterns[j], work.patterns[j], PATTERN_HASTE),
             ):
                 gauges.follow(gauge, look)
                 if learning:
-                    gauges.learn(gauge, look, span, lanes(haste))
+                    gauges.learn(gauge, look, span, lanes(haste), improving)
             if learning:
                 forecast.learn(model, options, work, j)
             bursts.follow(model.runs[j], feature, reading, work.residuals[j].scale[SLOW], learning)
@@ -151,11 +152,14 @@ def _learn(model: Model, plan: Plan, work: Work, place: Placement) -> None:
             if scaler.is_open(feature):
                 gauges.start(model.residuals[j], feature.usual_step)
                 gauges.start(model.patterns[j], feature.usual_step)
+                if place.width == 1:  # A lone feature chose its own centre, so it was always near.
+                    for other in model.residuals:
+                        other.count[CLUSTER], other.scale[CLUSTER] = gauges.FIRST_POINTS, other.scale[VALUE]
     model.head.seen += learning
     if place.width:
         gauges.follow(model.gauge, whole)
     if place.width and learning:
-        gauges.learn(model.gauge, whole, span, lanes(1))
+        gauges.learn(model.gauge, whole, span, lanes(1), False)
         if model.gauge.held > changes.span_of(model.head, model.gauge.held, options.adapt_after):
             gauges.relearn(model.gauge, gauges.strained(model.gauge))
         places.learn(model, work, plan.grid, options.clusters, place)

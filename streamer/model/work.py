@@ -61,8 +61,6 @@ class Reading:
     next_cycle_bin: Long
     cycle_blend: Double
     season_error: PerPeriod  # What shrinking and doubt have left out of each period's part.
-    visits: PerPeriod
-    last_peak: PerPeriod
     usual_peak: Float
     logit: Float
     size: Float
@@ -76,10 +74,9 @@ class Reading:
 class Slot:
     """Where the point's time falls in one period."""
 
-    here: Long  # In the bins of all periods; -1 if the period is not in use.
-    beside: Long
+    used: Long
     spread: Long
-    blend: Double  # How much of the way to the bin beside.
+    offset: Double  # From the middle of the bin, in bins.
     visit: Double  # Points in one visit to a bin of the spread,
     visits_per_point: Double  # and the visits that it gets for each point.
 

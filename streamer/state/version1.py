@@ -66,7 +66,9 @@ def migrate(
         model[name] = np.frombuffer(data, "<f4").reshape(model[name].shape)
     old = np.frombuffer(features, FEATURE)
     layout.copy_fields(np.frombuffer(head, HEAD), rows["head"])
-    model["head"]["warm_up"] = pace.WARM_UP
+    model["head"]["warm_up"], model["head"]["bin"] = pace.WARM_UP, 0
+    # As on a calm key. Else the first points, which may be in an incident, would be taken for its habit.
+    model["gauge"]["count"][signals.WORST], model["gauge"]["scale"][signals.WORST] = CARRIED_COUNT, 0.2
     model["counters"]["total"], model["counters"]["time"] = old["total"], old["total_time"]
     model["counters"]["active"] = old["has_total"]
     profiles = np.frombuffer(profile, "<f4").reshape(width, sum(bins[:-1]))
@@ -99,7 +101,7 @@ def _carry_feature(old: np.void, new: np.void, points: int) -> None:
     new["resolution"] = np.sqrt(12 * old["variance_floor"])
     new["negative"] = old["origin"] + old["unit"] * old["low"][VALUE] < -1e-3 * old["unit"]
     new["opened"], new["line"] = layout.OPENING, new["level"]
-    new["usual_miss"] = new["irregularity"] = new["cycle_side"] = 1
+    new["usual_miss"] = new["plain_spread"] = new["irregularity"] = new["cycle_side"] = 1
 
 
 def _carry_gauges(old: np.void, residuals: np.void, patterns: np.void) -> None:

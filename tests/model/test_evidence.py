@@ -59,9 +59,9 @@ def gauged(gauge, look, signals):
     store(look[0].known, 0, lanes(1))
     for i in range(len(signals)):
         store(look[0].signal, 0, load(signals[i], 0))
-        gauges.measure(gauge[0], look[0], lanes(1e-6), inputs[i], 0, True)
+        gauges.measure(gauge[0], look[0], lanes(1e-6), lanes(0), inputs[i], 0, True)
         gauges.follow(gauge[0], look[0])
-        gauges.learn(gauge[0], look[0], SPAN, lanes(1))
+        gauges.learn(gauge[0], look[0], SPAN, lanes(1), False)
     return inputs
 
 
