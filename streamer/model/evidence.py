@@ -7,7 +7,7 @@ from streamer.model.compile import kernel
 from streamer.model.gauges import STRAINED, TO_LONG_HABIT, TO_RECORD
 from streamer.model.layout import Feature, Floats, Gauge, Head, Model
 from streamer.model.plan import Weights
-from streamer.model.signals import BASE, CLUSTER, DRIFT, FAST, LATENESS, SLOW, STEP, VALUE
+from streamer.model.signals import BASE, CLUSTER, DRIFT, FAST, LATENESS, RATIO, SLOW, STEP, VALUE
 from streamer.model.work import GAUGE_INPUTS, Look, Work
 
 ALARM = 4.0
@@ -16,6 +16,7 @@ SUREST = 9.8  # The network says no more, so that only a huge change is WILDEST.
 FEATURE_WARM_UP = 20  # Points before a feature has a say.
 UNHEARD_OF = 1.8  # 2.5 records, as `gauges.size_of` gives that. It is an alarm, whatever the network says.
 CALM_REACH = 0.7  # Of their bounds: residuals within this show that a fault is over.
+NOTHING_LEFT = 3.0  # A ratio signal: the value is under a tenth of its forecast.
 FAR_BETTER = 0.3  # Of the error of the last few values: a forecast with less suits the feature.
 SURENESS = 3.0  # The least logit gained for each doubling past that.
 LOUDEST, ECHO_LIMIT = 8.0, 3.0  # An echo starts from no higher a score, and is shown below this limit.
@@ -50,6 +51,8 @@ def _beyond_doubt(feature: Feature, look: Look, strain: float, inputs: Floats, a
             look.signal[VALUE]
         ):  # No season foresaw it.
             size = max(size, inputs[TO_RECORD + VALUE])
+    if look.signal[RATIO] < -NOTHING_LEFT:
+        size = max(size, inputs[TO_RECORD + RATIO])
     if look.scale[STEP] < FAR_BETTER * look.scale[FAST]:
         size = max(size, inputs[TO_RECORD + STEP])
     late = feature.phase > min(1.5 + 20 * feature.irregularity, 2.5) * feature.period

@@ -45,7 +45,8 @@ def close(feature: Feature, visited: Bin, period: int, bins: int, noise: float, 
     part, miss = visited.mean - anchor, max(feature.miss[period], noise * max(0.5, count**-0.5))
     limit = ODD_MISSES * miss
     limit = min(limit, usual_peak + 2 * noise) if sure else limit + ODD_SHARE * abs(part)
-    change, odd = clipped(error, limit), abs(error) > limit
+    scatter = min(feature.bin_peak[period] - abs(error), usual_peak) * sure  # The spread may not know it yet.
+    change, odd = clipped(error, limit), abs(error) > max(limit, 2 * scatter * count**-0.5)
     _rate_profile(feature, period, REMEMBERED_PERIODS * bins, part, change, min(abs(error), 4 * miss), miss)
 
     leaning = sure and abs(error) > LEANING_MISSES * miss

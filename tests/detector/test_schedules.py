@@ -70,3 +70,11 @@ def test_a_gauge_that_is_at_its_limit_every_day(first):
     values[noon : noon + 20] = 30
     found = pages(values, first, 60)
     assert found[found > 5 * 1440].tolist() == [noon]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_orders_that_stop_in_opening_hours(seed):
+    rates, noon = 60 * (office(5 * WEEK) > 200), 4 * WEEK + 3 * DAY + 12 * HOUR
+    rates[noon : noon + HOUR] = 0
+    found = pages(np.random.default_rng(seed).poisson(rates))
+    assert found[found > 4 * WEEK].tolist() == [pytest.approx(noon, abs=HOUR)]
