@@ -44,7 +44,7 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except click.UsageError as error:  # It may quote a stray argument.
-            message = re.sub(r"(\w+://)[^\s)]+", r"\1...", error.format_message())
+            message = re.sub(r"(\w+://|\w(?::\d+|\.[a-z]{2,})/)[^\s)]+", r"\1...", error.format_message())
             raise click.UsageError(message, error.ctx) from None
         except StreamerError as error:
             from streamer.logs import printable

@@ -16,6 +16,7 @@ ODD_MISSES, ODD_SHARE = 3.0, 0.3  # A visit is odd past so many misses, and an u
 LEANING_MISSES = 1.5
 IN_A_ROW = 3  # Odd visits that make a new schedule, or leaning ones that speed learning up,
 LEANING_RATE = 0.7  # to this.
+UNLIKE = 1.5  # Of the last peak. A larger error starts a new streak, or a noisy Friday would join a weekend.
 ODD = 8  # What an odd visit adds to a streak. Leaning ones add 1, and never make it more than IN_A_ROW.
 REMEMBERED_PERIODS = 3  # Over which misses and trust are averaged.
 MOST_TRUST = 1.3  # Above 1, a profile is stretched to keep up with growth.
@@ -37,6 +38,8 @@ def close(feature: Feature, visited: Bin, period: int, bins: int, noise: float, 
     lacking = _lacks(error, job)
     skipped = lacking and visited.visits > SURE + 1 and abs(error) < 2 * usual_peak
     _follow_job(feature, period, error, job * skipped)
+    if abs(error) > UNLIKE * peak_size(visited.last_peak):
+        visited.streak = 0
     if not skipped:
         visited.usual_peak, visited.last_peak = min(visited.last_peak, peak), peak
     if not visited.visits:
@@ -45,8 +48,7 @@ def close(feature: Feature, visited: Bin, period: int, bins: int, noise: float, 
     part, miss = visited.mean - anchor, max(feature.miss[period], noise * max(0.5, count**-0.5))
     limit = ODD_MISSES * miss
     limit = min(limit, usual_peak + 2 * noise) if sure else limit + ODD_SHARE * abs(part)
-    scatter = min(feature.bin_peak[period] - abs(error), usual_peak) * sure  # The spread may not know it yet.
-    change, odd = clipped(error, limit), abs(error) > max(limit, 2 * scatter * count**-0.5)
+    change, odd = clipped(error, limit), abs(error) > limit
     _rate_profile(feature, period, REMEMBERED_PERIODS * bins, part, change, min(abs(error), 4 * miss), miss)
 
     leaning = sure and abs(error) > LEANING_MISSES * miss
