@@ -17,6 +17,7 @@ FEATURE_WARM_UP = 20  # Points before a feature has a say.
 UNHEARD_OF = 1.8  # 2.5 records, as `gauges.size_of` gives that. It is an alarm, whatever the network says.
 CALM_REACH = 0.7  # Of their bounds: residuals within this show that a fault is over.
 NOTHING_LEFT = 3.0  # A ratio signal: the value is under a tenth of its forecast.
+CLEAR = 7.0  # Scales.
 FAR_BETTER = 0.3  # Of the error of the last few values: a forecast with less suits the feature.
 SURENESS = 3.0  # The least logit gained for each doubling past that.
 LOUDEST, ECHO_LIMIT = 8.0, 3.0  # An echo starts from no higher a score, and is shown below this limit.
@@ -29,7 +30,7 @@ def weigh(model: Model, work: Work, weights: Weights, j: int, row: int, astray: 
     reading, look, gauge = work.readings[j], work.residuals[j], model.residuals[j]
     inputs, points = work.feature_inputs[row, j], model.features[j].points
     logit = min(network.logit(weights.feature, inputs, work.hidden), SUREST)
-    beyond = _beyond_doubt(model.features[j], look, gauge.strain[BASE], inputs, astray)
+    beyond = _beyond_doubt(model.features[j], look, gauge, inputs, astray)
     if beyond * points > model.head.warm_up:  # A young record is easily broken.
         logit = max(logit, weights.levels[3] + SURENESS * (beyond - model.head.warm_up / points))
     reach = max(look.reach[VALUE], look.reach[BASE], look.reach[SLOW])
@@ -41,18 +42,22 @@ def weigh(model: Model, work: Work, weights: Weights, j: int, row: int, astray: 
 
 
 @kernel
-def _beyond_doubt(feature: Feature, look: Look, strain: float, inputs: Floats, astray: bool) -> float:
+def _beyond_doubt(feature: Feature, look: Look, gauge: Gauge, inputs: Floats, astray: bool) -> float:
     """By how many doublings a signal that suits this feature is past what is an alarm in any case."""
     size = 0.0
     if not (feature.flat_run and feature.still_share > 0.5):  # Else it only does what it mostly does.
         size = min(inputs[TO_RECORD + BASE], inputs[TO_RECORD + SLOW])
-        size = max(size, inputs[GAUGE_INPUTS + TO_RECORD + DRIFT] - 0.3, inputs[TO_RECORD + BASE] * strain)
+        size = max(
+            size,
+            inputs[GAUGE_INPUTS + TO_RECORD + DRIFT] - 0.3,
+            inputs[TO_RECORD + BASE] * gauge.strain[BASE],
+        )
         if 2 * abs(look.signal[BASE]) * feature.plain_spread > abs(
             look.signal[VALUE]
         ):  # No season foresaw it.
             size = max(size, inputs[TO_RECORD + VALUE])
-    if look.signal[RATIO] < -NOTHING_LEFT:
-        size = max(size, inputs[TO_RECORD + RATIO])
+    if _is_outage(look, gauge):
+        size = max(size, UNHEARD_OF + 0.1)  # It needs no record.
     if look.scale[STEP] < FAR_BETTER * look.scale[FAST]:
         size = max(size, inputs[TO_RECORD + STEP])
     late = feature.phase > min(1.5 + 20 * feature.irregularity, 2.5) * feature.period
@@ -61,6 +66,13 @@ def _beyond_doubt(feature: Feature, look: Look, strain: float, inputs: Floats, a
     if astray and look.scale[CLUSTER] < FAR_BETTER * look.scale[FAST] and inputs[TO_LONG_HABIT + VALUE] < 1:
         size = max(size, inputs[TO_LONG_HABIT + CLUSTER] - 0.6)  # Its record is from the first, few centres.
     return size - UNHEARD_OF
+
+
+@kernel
+def _is_outage(look: Look, gauge: Gauge) -> bool:
+    """For some points, next to nothing has been left of a forecast that is well clear of its noise."""
+    gone = look.signal[RATIO] < -max(NOTHING_LEFT, look.habit[RATIO]) and gauge.recent_size[RATIO] > 2.5
+    return gone and look.signal[SLOW] < -CLEAR * look.scale[FAST]
 
 
 @kernel

@@ -171,7 +171,8 @@ def _learn_level(
     if feature.points > 2 * span:  # Until then, the level is still finding its way.
         rate, lead = 1 / min(feature.points, LINE_SPANS * max(span, 512)), feature.level - feature.line
         feature.line_slope += 6 * rate * rate * lead + TINY  # The gains of a least-squares fit.
-        feature.line += 4 * rate * lead + feature.line_slope
+        # What settles after a sudden change is no leak.
+        feature.line += lead if feature.unsettled else 4 * rate * lead + feature.line_slope
     else:
         feature.line, feature.line_slope = feature.level, 0
 
