@@ -112,9 +112,9 @@ def test_a_mistake_is_one_line_and_harms_nothing(tmp_path, arguments, message):
     assert (tmp_path / "in.jsonl").read_text() == STREAM[0]
 
 
-@pytest.mark.parametrize("source", [[], ["-"]])
-def test_a_second_url_after_one_flag_is_not_shown(source):
-    urls = ["http://127.0.0.1:1/first", "http://127.0.0.1:1/hunter2"]
+@pytest.mark.parametrize(("source", "scheme"), [([], "http://"), (["-"], "http://"), (["-"], "")])
+def test_a_second_url_after_one_flag_is_not_shown(source, scheme):
+    urls = ["http://127.0.0.1:1/first", f"{scheme}127.0.0.1:1/hunter2"]
     done = run_streamer("run", *source, "--webhook", *urls, check=False)
     assert done.returncode
     assert "hunter2" not in done.stderr
