@@ -24,7 +24,7 @@ from training.recipe import Omission, train
 
 SLACK = 10  # Points by which an alert may miss a labelled incident and still catch it.
 FALSE_ALERT_WEIGHT = 0.11  # NAB's standard profile.
-ABLATION_STREAMS = 1500
+ABLATION_STREAMS = 4000
 
 
 def measures_of(*lanes: int, gauge: int = 0) -> tuple[int, ...]:
