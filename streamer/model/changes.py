@@ -47,7 +47,7 @@ def watch(model: Model, work: Work, j: int, setting: int) -> None:
     if look.reach[BASE] > 1 and model.residuals[j].strain[BASE] < 2 * gauges.STRAIN_RATE:
         rate = 1  # What came before is no part of this change.
         if model.residuals[j].strain[BASE] < 1.1 * gauges.STRAIN_RATE:
-            model.residuals[j].held = 1
+            model.residuals[j].held = 1  # Nor is the time that other signals were strained.
     feature.held_offset += rate * (reading.residual - feature.held_offset)
     feature.held_base += rate * (base - feature.held_base)
     feature.held_growth += rate * (reading.residual - feature.held_offset - feature.held_growth)
@@ -140,9 +140,7 @@ def former_value(feature: Feature, reading: Reading) -> float:
 def go_back_if_over(model: Model, j: int, reading: Reading) -> None:
     feature, gauge = model.features[j], model.residuals[j]
     then, now = abs(former_value(feature, reading) - reading.base), abs(reading.value - reading.base)
-    far = max(
-        RETURN_NOISES * feature.settled_noise / feature.unit, 3 * then * feature.former_unit / feature.unit
-    )
+    far = max(RETURN_NOISES * feature.settled_noise, 3 * then * feature.former_unit) / feature.unit
     if then < 0.5 * feature.former_bound and now > far:
         seasons.move_anchor(feature, -feature.lent)
         reading.doubt += feature.lent * (reading.doubt != 0)

@@ -47,15 +47,10 @@ def _beyond_doubt(feature: Feature, look: Look, gauge: Gauge, inputs: Floats, as
     size = 0.0
     if not (feature.flat_run and feature.still_share > 0.5):  # Else it only does what it mostly does.
         size = min(inputs[TO_RECORD + BASE], inputs[TO_RECORD + SLOW])
-        size = max(
-            size,
-            inputs[GAUGE_INPUTS + TO_RECORD + DRIFT] - 0.3,
-            inputs[TO_RECORD + BASE] * gauge.strain[BASE],
-        )
-        if 2 * abs(look.signal[BASE]) * feature.plain_spread > abs(
-            look.signal[VALUE]
-        ):  # No season foresaw it.
-            size = max(size, inputs[TO_RECORD + VALUE])
+        size = max(size, inputs[TO_RECORD + BASE] * gauge.strain[BASE])
+        size = max(size, inputs[GAUGE_INPUTS + TO_RECORD + DRIFT] - 0.3)
+        unforeseen = 2 * abs(look.signal[BASE]) * feature.plain_spread > abs(look.signal[VALUE])
+        size = max(size, inputs[TO_RECORD + VALUE] * unforeseen)
     if _is_outage(look, gauge):
         size = max(size, UNHEARD_OF + 0.1)  # It needs no record.
     if look.scale[STEP] < FAR_BETTER * look.scale[FAST]:

@@ -106,9 +106,8 @@ def measure(model: Model, options: Options, work: Work, j: int, centre: float, r
     )
     # A value that moves by whole steps can come no nearer to a forecast than half of one.
     half_step = lanes((0.5, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5, 0.0)) * narrowing * feature.resolution
-    gauges.measure(
-        gauge, look, floors * larger(narrowing, 1), half_step, work.feature_inputs[row, j], 0, True
-    )
+    floors *= larger(narrowing, 1)
+    gauges.measure(gauge, look, floors, half_step, work.feature_inputs[row, j], 0, True)
 
 
 @kernel

@@ -116,9 +116,8 @@ def learn(gauge: Gauge, look: Look, habit_span: float, haste: Lanes, improving: 
     gauge.block += 1
     first_calm = gauge.grace == 1 and _has_leapt(gauge)
     if first_calm or gauge.block >= min(4 + 0.1 * gauge.age, habit_span * (1 / SHORT_BLOCKS)):
-        _close_block(
-            gauge, signal, load(look.scale, 0), habit_span, (haste - 1) * (2.0 if improving else 0.5)
-        )
+        fading = (haste - 1) * (2.0 if improving else 0.5)
+        _close_block(gauge, signal, load(look.scale, 0), habit_span, fading)
 
 
 @kernel

@@ -68,7 +68,7 @@ class Head(Clock):
     paged_size: Float
     worst_size: Float
     # The seasonal bins being filled, counted from 1, and how far into a bin points usually fall.
-    bin: Annotated[NDArray[np.int32], ("<i4", MAX_PERIODS)]
+    open_bin: Annotated[NDArray[np.int32], ("<i4", MAX_PERIODS)]
     bin_centre: PerPeriod
     founding_bar: Float
     lasting: Float  # The running mean of the broad odds.

@@ -1,8 +1,9 @@
 """From the features' logits, and the point's place among the prototypes, to the logit of the point.
 
 Trouble is broad or narrow. The broad logit pools all the features. A narrow one counts as far as it stands
-out of what the worst feature usually is, so no number of calm features can hide a wild one. Rows
-with no times may have no order either, and there the point's network weighs whatever is no alarm yet.
+out of what the worst feature usually is, so no number of calm features can hide a wild one. Broad
+trouble counts for more if it lasts. Rows with no times may have no order either, and there the point's
+network weighs whatever is no alarm yet.
 """
 
 from streamer.model import context, gauges, network

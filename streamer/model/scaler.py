@@ -42,11 +42,9 @@ def open_with(feature: Feature, value: float) -> None:
         if opening[i] > least:
             feature.unit = opening[i] if spread > least else min(opening[i], feature.unit or np.inf)
             break
-    feature.resolution = feature.variance = feature.usual_miss = feature.irregularity = (
-        feature.plain_spread
-    ) = 1
+    feature.resolution = feature.variance = feature.usual_miss = feature.irregularity = 1
     feature.usual_step = feature.recent_step = spread > least
-    feature.spread_power, feature.cycle_side = 0.5, 1
+    feature.spread_power, feature.plain_spread, feature.cycle_side = 0.5, 1, 1
     if feature.unit:
         last = (value - feature.origin) / feature.unit
         feature.last = clipped(last, LIMIT)

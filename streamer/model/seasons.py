@@ -60,7 +60,7 @@ def locate(model: Model, options: Options, slots: Records[Slot], time: int) -> N
             slot.visit = pace.points_in(head, length / SPREAD_BINS)
             slot.visits_per_point = 1 / (slot.visit * SPREAD_BINS + 1)
             slot.spread = period * SPREAD_BINS + min(int(share * SPREAD_BINS), SPREAD_BINS - 1)
-        if here + 1 != head.bin[period]:
+        if here + 1 != head.open_bin[period]:
             _turn(model, options, period, here, reach)
 
 
@@ -69,7 +69,7 @@ def _turn(model: Model, options: Options, period: int, here: int, reach: int) ->
     """The new bin is read before the old one learns, or the forecast would jump."""
     head, first, bins = model.head, options.first_bin[period], options.bins[period]
     before, after = first + (here - reach) % bins, first + (here + reach) % bins
-    left, share = first + head.bin[period] - 1, max(1 / bins, head.pace / options.period[period])
+    left, share = first + head.open_bin[period] - 1, max(1 / bins, head.pace / options.period[period])
     for j in range(len(model.features)):
         feature, profile = model.features[j], model.bins[j]
         prominence, noise = feature.prominence[period], model.residuals[j].scale[FAST] * feature.plain_spread
@@ -81,7 +81,7 @@ def _turn(model: Model, options: Options, period: int, here: int, reach: int) ->
                 feature.level += change * share
                 feature.trend += change * share * TREND_GAIN / pace.level_span(feature)
         feature.bin_sum[period] = feature.bin_count[period] = feature.bin_peak[period] = 0
-    head.bin[period] = here + 1
+    head.open_bin[period] = here + 1
 
 
 @kernel

@@ -66,7 +66,7 @@ def migrate(
         model[name] = np.frombuffer(data, "<f4").reshape(model[name].shape)
     old = np.frombuffer(features, FEATURE)
     layout.copy_fields(np.frombuffer(head, HEAD), rows["head"])
-    model["head"]["warm_up"], model["head"]["bin"] = pace.WARM_UP, 0
+    model["head"]["warm_up"] = pace.WARM_UP
     # As on a calm key. Else the first points, which may be in an incident, would be taken for its habit.
     model["gauge"]["count"][signals.WORST], model["gauge"]["scale"][signals.WORST] = CARRIED_COUNT, 0.2
     model["counters"]["total"], model["counters"]["time"] = old["total"], old["total_time"]

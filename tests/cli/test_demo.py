@@ -14,7 +14,7 @@ def test_it_finds_the_real_drops_and_ends_with_a_report(tmp_path):
     for drop in ("2022-03-24T18:00Z", "2022-03-29T12:00Z", "2022-04-27T18:00Z"):  # Close ones may share one.
         moment = datetime.fromisoformat(drop).timestamp() * 1000
         assert any(incident["from"] <= moment <= incident["to"] for incident in incidents), drop
-    assert len(incidents) <= 6  # The publisher notes four events, and two slight wobbles also alert.
+    assert len(incidents) <= 5  # The publisher notes four events, and one slight wobble also alerts.
     assert done.stdout.endswith(f"{page.as_uri()}\n")
     assert "\x1b" not in done.stdout
     assert "Tecnojest" in done.stdout
