@@ -45,14 +45,15 @@ def weigh(model: Model, work: Work, weights: Weights, place: Placement, row: int
     store(look.known, 0, lanes(1))
     gauges.measure(model.gauge, look, lanes(0.01), lanes(0), inputs, 0, not timed)
     if place.width == 1:
-        return _or_lasting(model.head, top, top, 1, weights) if timed else top
+        return _or_lasting(model.head, top, top, 0.0, weights) if timed else top
 
     loss = max(0.0, min(2 * _logit(look.habit[WORST]), MOST_LOSS))
-    broad = _logit(means[CHANCE] / (1 - means[CHANCE])) + BROAD_GAIN * first(log2(lanes(place.width)))
+    gain = BROAD_GAIN * first(log2(lanes(place.width)))
+    broad = _logit(means[CHANCE] / (1 - means[CHANCE])) + gain
     narrow = _narrow(model, work, loss)
     pooled = max(broad, narrow - (SHORTFALL - 1) * max(weights.levels[3] - narrow, 0))
     if timed:
-        return _or_lasting(model.head, pooled, broad, place.width, weights)
+        return _or_lasting(model.head, pooled, broad, gain, weights)
     logits = top, broad, narrow, loss, means[LOGIT], min(model.gauge.held, 16), means[DISORDER], 0.0
     store(inputs, LOGITS, lanes(logits))
     _add_context(model, work, place, worst, row)
@@ -61,10 +62,10 @@ def weigh(model: Model, work: Work, weights: Weights, place: Placement, row: int
 
 
 @kernel
-def _or_lasting(head: Head, logit: float, broad: float, width: int, weights: Weights) -> float:
+def _or_lasting(head: Head, logit: float, broad: float, gain: float, weights: Weights) -> float:
     """Or the running mean of the broad odds, if that is more. It alarms only while the trouble goes on."""
     head.lasting += (_odds(min(broad, LASTING_LIMIT)) - head.lasting) * (1 / LASTING_SPAN)
-    lasting, gain = _logit(head.lasting), BROAD_GAIN * first(log2(lanes(width)))
+    lasting = _logit(head.lasting)
     gain = max(0.0, min(gain, lasting - weights.levels[0]))  # A calm stream gains nothing.
     return max(logit, min(lasting + gain, max(broad + gain, weights.levels[3] - 0.1)))
 

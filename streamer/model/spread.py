@@ -56,9 +56,7 @@ def learn(
     weight: float,
 ) -> None:
     lane, ratio = FAST if look.scale[FAST] < look.scale[BASE] else BASE, reading.level_ratio
-    # By squares, so that a time with rare wild values is a wide one.
-    miss = (min(abs(look.signal[lane]), look.bound[lane]) / look.scale[lane]) ** 2
-    miss += BASE_SHARE * (min(abs(look.signal[BASE]), look.bound[BASE]) / look.scale[BASE]) ** 2
+    miss = _miss(look, lane) + BASE_SHARE * _miss(look, BASE)
     feature.usual_miss += weight * (miss - feature.usual_miss) / min(feature.points, 1000) + TINY
     slope = 0.5 * weight * (miss / max(feature.usual_miss, 0.1) - 1)
     power = feature.spread_power + slope * ratio / ((1 + ratio * ratio) * min(feature.points + 30, 300))
@@ -70,3 +68,9 @@ def learn(
             seen = 2 + max(0.5 * feature.points * (1 / SPREAD_BINS), 0.25 * visits)
             memory = max(min(3 + visits, REMEMBERED_VISITS) * slot.visit, min(seen, LEAST_MEMORY))
             spreads[slot.spread] += min((slope - FADING * spreads[slot.spread]) / memory, 1) + TINY
+
+
+@kernel
+def _miss(look: Look, lane: int) -> float:
+    """Squared, so that a time with rare wild values is a wide one."""
+    return (min(abs(look.signal[lane]), look.bound[lane]) / look.scale[lane]) ** 2

@@ -20,10 +20,8 @@ UNLIKE = 1.5  # Of the last peak. A larger error starts a new streak, or a noisy
 ODD = 8  # What an odd visit adds to a streak. Leaning ones add 1, and never make it more than IN_A_ROW.
 REMEMBERED_PERIODS = 3  # Over which misses and trust are averaged.
 MOST_TRUST = 1.3  # Above 1, a profile is stretched to keep up with growth.
-JOB_MISSES, LACK = (
-    12.0,
-    0.6,
-)  # A bin that stands out so far holds a job, which is missing if so much of it is.
+JOB_MISSES = 12.0  # A bin that stands out so far holds a job,
+LACK = 0.6  # which is missing if so much of it is.
 PEAK_STEPS, PEAK_OF_A_UNIT = 3, 64  # Peaks are stored in thirds of a doubling.
 
 

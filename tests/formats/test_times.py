@@ -187,6 +187,13 @@ def test_an_hour_is_counted_on_the_local_clock():
         ("Year,Quarter", "2021,Q2", "2021-04-01"),
         ("month", "202111", "2021-11-01"),
         ("date", "202111", "2021-11-01"),
+        ("year,week", "2026,2", "2026-01-05"),
+        ("year,week", "2021,1", "2021-01-04"),
+        ("Year,Period", "2026,M03", "2026-03-01"),
+        ("Year,Period", "2026,Q02", "2026-04-01"),
+        ("x", "2026M03", "2026-03-01"),
+        ("x", "03/2026", "2026-03-01"),
+        ("timestamp", "2026-01-31 24:00", "2026-02-01"),
     ],
 )
 def test_a_period_is_its_first_day(header, cell, day):
@@ -263,23 +270,6 @@ def test_a_time_may_be_an_object():
 def test_amounts_as_large_as_epochs_are_learned(name, values):
     decoded = from_file(f"{name}\n" + "".join(f"{value}\n" for value in values))
     assert [(point.time, point.values) for point in decoded.points] == [(None, {name: v}) for v in values]
-
-
-@pytest.mark.parametrize(
-    ("header", "row", "expected"),
-    [
-        ("year,week", "2026,2", "2026-01-05T00:00:00"),
-        ("year,week", "2021,1", "2021-01-04T00:00:00"),
-        ("Year,Period", "2026,M03", "2026-03-01T00:00:00"),
-        ("Year,Period", "2026,Q02", "2026-04-01T00:00:00"),
-        ("x", "2026M03", "2026-03-01T00:00:00"),
-        ("x", "03/2026", "2026-03-01T00:00:00"),
-        ("timestamp", "2026-01-31 24:00", "2026-02-01T00:00:00"),
-    ],
-)
-def test_weeks_periods_and_the_end_of_a_day(header, row, expected):
-    (point,) = from_file(f"{header},v\n{row},1.5\n").points
-    assert (point.time, point.values) == (expected, {"v": 1.5})
 
 
 def test_the_time_of_loading_does_not_displace_a_date():

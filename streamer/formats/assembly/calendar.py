@@ -110,9 +110,13 @@ def _hours(column: Column) -> Floats:
     if column.text is None:
         return numbers
     found = column.text.str.to_lowercase().str.extract_groups(_HOUR).struct.unnest()
-    hour, half = pl.col("1").cast(pl.Float64), pl.col("2")
-    hours = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "p"))
+    hours = _of_24(pl.col("1").cast(pl.Float64), pl.col("2"))
     return np.fmin(numbers, found.select(hours).to_series().to_numpy())
+
+
+def _of_24(hour: pl.Expr, half: pl.Expr) -> pl.Expr:
+    """`half` is "a", "p" or null."""
+    return pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "p"))
 
 
 def _clocks(column: Column) -> Floats:
@@ -122,7 +126,6 @@ def _clocks(column: Column) -> Floats:
     hour, minute, second = (
         pl.coalesce(str(group), str(group + 3)).str.replace(",", ".").cast(pl.Float64) for group in (1, 2, 3)
     )
-    half = pl.col("7").str.to_lowercase()
-    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "p"))
+    hour = _of_24(hour, pl.col("7").str.to_lowercase())
     seconds = pl.when(hour <= 24, minute < 60).then(hour * 3600 + minute * 60 + second.fill_null(0))
     return found.select(seconds).to_series().to_numpy()
